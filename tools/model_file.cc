@@ -7,6 +7,7 @@
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/text_format.h>
 #include <google/protobuf/wire_format_lite.h>
+#include <xjit/core/status.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -17,7 +18,6 @@
 #include <utility>
 
 #include "files.h"
-#include "xjit/core/status.h"
 
 namespace xjit::tools {
 namespace {

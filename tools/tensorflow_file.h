@@ -2,13 +2,13 @@
 
 #include <absl/status/statusor.h>
 #include <google/protobuf/arena.h>
+#include <xjit/core/status.h>
 
 #include <string>
 #include <utility>
 
 #include "model_file.h"
 #include "tensorflow_saved_model.pb.h"
-#include "xjit/core/status.h"
 
 namespace xjit::tools {
 

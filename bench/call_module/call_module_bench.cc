@@ -1,12 +1,11 @@
 // Times reading a module and judging it for the newest release. Usage: call_module_bench [benchmark flags] MODULE...
 #include <benchmark/benchmark.h>
+#include <xjit/call_module.h>
 
 #include <fstream>
 #include <iostream>
 #include <sstream>
 #include <string>
-
-#include "xjit/call_module.h"
 
 int main(int argc, char** argv) {
   benchmark::Initialize(&argc, argv);

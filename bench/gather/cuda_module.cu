@@ -1,6 +1,5 @@
 // xjit's CUDA gather and gradient, for compare_cuda.py to call on PyTorch's tensors and stream.
 #include <cuda_fp16.h>
-
 #include <xjit/gather.cuh>
 
 #include "call.h"

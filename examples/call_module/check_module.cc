@@ -1,10 +1,9 @@
 // Asks whether a module will load on TensorFlow 2.19, and on a runtime of one's own.
 #include <absl/strings/escaping.h>
+#include <xjit/call_module.h>
 
 #include <iostream>
 #include <string>
-
-#include "xjit/call_module.h"
 
 // The sine of a float32[3], serialized for StableHLO 1.10.0, in Base64.
 constexpr char kSine[] =

@@ -1,9 +1,9 @@
 // A gather on the GPU, whose bad index comes back as the status that the CPU would give.
 #include <thrust/device_vector.h>
+#include <xjit/gather.cuh>
 
 #include <iostream>
 #include <vector>
-#include <xjit/gather.cuh>
 
 absl::Status Lookup(cudaStream_t stream) {
   const thrust::device_vector<float> table = std::vector<float>{1, 2, 3};

@@ -47,8 +47,9 @@ absl::StatusOr<xjit::DedupPlan> Plan(const Program& program) {
 
 void Apply(const xjit::DedupPlan& plan, Program& program) {
   for (Instruction& instruction : program.instructions) {
-    for (Instruction*& operand : instruction.operands)
+    for (Instruction*& operand : instruction.operands) {
       operand = &program.instructions[plan.survivor(operand->position)];
+    }
   }
 }
 

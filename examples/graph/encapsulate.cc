@@ -48,7 +48,7 @@ int main() {
     std::cout << launch.name << " runs on " << launch.device->ToString() << ": " << ExplainDevice(program, launch)
               << '\n';
     for (std::size_t i = 0; i < launch.inputs.size(); ++i) {
-      std::cout << "  " << InputKindName(launch.input_kinds[i]) << ' ' << program[launch.inputs[i].node].name << '\n';
+      std::cout << "  " << NameOf(launch.input_kinds[i]) << ' ' << program[launch.inputs[i].node].name << '\n';
     }
   }
 }

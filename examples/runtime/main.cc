@@ -42,8 +42,8 @@ class MissLog {
   void Add(const xjit::Miss& miss) {
     const std::lock_guard lock(mutex_);
     const std::string reason =
-        absl::StrFormat("%s, %s", std::string(xjit::MissReasonName(miss.reason)),
-                        miss.refusal ? "declined as " + std::string(DeclineName(*miss.refusal)) : "compiled");
+        absl::StrFormat("%s, %s", std::string(xjit::NameOf(miss.reason)),
+                        miss.refusal ? "declined as " + std::string(NameOf(*miss.refusal)) : "compiled");
     ++misses_.try_emplace(reason, 0, miss.explanation).first->second.first;
   }
   void Print() const {

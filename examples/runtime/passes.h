@@ -33,8 +33,9 @@ inline Graph Dedup(const Graph& graph) {
       continue;
     }
     renumbered[node] = smaller.size();
-    for (xjit::Value& input : smaller.emplace_back(graph[node]).inputs)
+    for (xjit::Value& input : smaller.emplace_back(graph[node]).inputs) {
       input.node = renumbered[plan.survivor(input.node)];
+    }
   }
   for (const xjit::HeldPair& held : plan.HeldBack(graph)) {
     if (held.hold != xjit::Hold::kImpure) std::cout << "  " << plan.Explain(graph, held.twin, held.node) << '\n';

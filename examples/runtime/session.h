@@ -47,8 +47,9 @@ class Session {
         Check(launchers_[k].RunUncompiled(
             inputs, [&](xjit::Call<Tensor>& call) { return InterpretCluster(graph_, cluster, call, results); }));
       }
-      for (std::size_t i = 0; i < results.size(); ++i)
+      for (std::size_t i = 0; i < results.size(); ++i) {
         values[graph_[cluster.results[i].node].name] = std::move(results[i]);
+      }
     }
     return values;
   }

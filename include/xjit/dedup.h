@@ -3,19 +3,18 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/status/statusor.h>
+#include <xjit/graph/dedup_plan.h>
+#include <xjit/graph/dedup_rules.h>
+#include <xjit/graph/graph.h>
+#include <xjit/graph/order.h>
+#include <xjit/graph/twins.h>
+#include <xjit/graph/writes.h>
 
 #include <algorithm>
 #include <concepts>
 #include <numeric>
 #include <utility>
 #include <vector>
-
-#include "xjit/graph/dedup_plan.h"
-#include "xjit/graph/dedup_rules.h"
-#include "xjit/graph/graph.h"
-#include "xjit/graph/order.h"
-#include "xjit/graph/twins.h"
-#include "xjit/graph/writes.h"
 
 namespace xjit {
 namespace detail {

@@ -2,23 +2,22 @@
 #pragma once
 
 #include <absl/status/statusor.h>
+#include <xjit/graph/boundary.h>
+#include <xjit/graph/clusters.h>
+#include <xjit/graph/contraction.h>
+#include <xjit/graph/device_name.h>
+#include <xjit/graph/encapsulation_plan.h>
+#include <xjit/graph/encapsulation_rules.h>
+#include <xjit/graph/graph.h>
+#include <xjit/graph/liveness.h>
+#include <xjit/graph/order.h>
+#include <xjit/graph/placement.h>
 
 #include <algorithm>
 #include <cstddef>
 #include <string>
 #include <utility>
 #include <vector>
-
-#include "xjit/graph/boundary.h"
-#include "xjit/graph/clusters.h"
-#include "xjit/graph/contraction.h"
-#include "xjit/graph/device_name.h"
-#include "xjit/graph/encapsulation_plan.h"
-#include "xjit/graph/encapsulation_rules.h"
-#include "xjit/graph/graph.h"
-#include "xjit/graph/liveness.h"
-#include "xjit/graph/order.h"
-#include "xjit/graph/placement.h"
 
 namespace xjit {
 namespace detail {

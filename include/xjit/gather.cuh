@@ -15,10 +15,10 @@
 #include <xjit/gather/cuda/dispatch.h>
 #include <xjit/gather/cuda/error_slot.h>  // IWYU pragma: export
 #include <xjit/gather/cuda/gradient.h>
+#include <xjit/gather/cuda/stream.cuh>
 
 #include <cstddef>
 #include <type_traits>
-#include <xjit/gather/cuda/stream.cuh>
 
 namespace xjit {
 

@@ -1,16 +1,17 @@
 // Compares the validator with TensorFlow's recorded answers, and feeds it damaged copies of the recorded files.
+#include <xjit/call_module.h>
+#include <xjit/interop/jax_export.h>
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
-#include <nlohmann/json.hpp>
 #include <sstream>
 #include <string>
 
 #include "call_module/damage.h"
 #include "support/catch.h"
-#include "xjit/call_module.h"
-#include "xjit/interop/jax_export.h"
 
 namespace xjit::testing {
 namespace {
@@ -30,8 +31,9 @@ std::string ModuleBytes(const json& module) {
   if (module.is_string()) return Contents(kData / "modules" / module.get<std::string>());
   if (module.contains("text")) return module["text"];
   std::string bytes = ModuleBytes(module["file"]);
-  if (module.contains("set_byte"))
+  if (module.contains("set_byte")) {
     bytes.at(module["set_byte"][0]) = static_cast<char>(module["set_byte"][1].get<int>());
+  }
   return bytes.substr(0, module.value("keep_bytes", bytes.size()));
 }
 
@@ -49,8 +51,9 @@ ModuleCall CallOf(const json& record, std::string_view module) {
                   .has_token_input_output = record["has_token_input_output"].get<bool>(),
                   .inputs = std::vector<CallInput>(),
                   .outputs = CallOutputs{record["Tout"].get<Strings>()}};
-  for (std::size_t i = 0; i < record["Tin"].size(); ++i)
+  for (std::size_t i = 0; i < record["Tin"].size(); ++i) {
     call.inputs->push_back({record["Tin"][i].get<std::string>(), ShapeOf(record["arg_shapes"][i])});
+  }
   for (const json& shape : record["Sout"]) call.outputs->shapes.push_back(ShapeOf(shape));
   return call;
 }
@@ -97,8 +100,9 @@ TEST_CASE("Every recorded verdict is matched, or needs a compiler or a text pars
 TEST_CASE("The table of VHLO ops is the recorded one") {
   const json recorded = json::parse(Contents(kData / "tables.json"))["vhlo_op_first_version"];
   CHECK(recorded.size() == std::size(detail::kVhloOps));
-  for (const auto& item : recorded.items())
+  for (const auto& item : recorded.items()) {
     CHECK(detail::VhloOpSince(item.key()) == StablehloVersion::Parse(item.value().get<std::string>()));
+  }
 }
 
 TEST_CASE("Every truncation of a recorded module is refused, and seeded changes get an answer") {

@@ -2,14 +2,13 @@
 #pragma once
 
 #include <absl/strings/ascii.h>
+#include <xjit/call_module.h>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdlib>
 #include <string>
 #include <vector>
-
-#include "xjit/call_module.h"
 
 namespace xjit::testing {
 

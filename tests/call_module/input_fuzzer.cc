@@ -1,11 +1,11 @@
 // A libFuzzer target for the text of `--input`.
+#include <xjit/call_module/call.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
 #include <string_view>
-
-#include "xjit/call_module/call.h"
 
 /// What is read prints as text that reads the same, and what is refused gets a message that a terminal can show.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

@@ -1,11 +1,12 @@
 // A libFuzzer target for the reader of serialized jax.export files.
+#include <xjit/interop/jax_export.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
 #include <vector>
 
 #include "fuzz_checks.h"
-#include "xjit/interop/jax_export.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using xjit::testing::Require;

@@ -1,4 +1,6 @@
 // A libFuzzer target for the reader and the rules behind it.
+#include <xjit/call_module.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -8,7 +10,6 @@
 #include <vector>
 
 #include "fuzz_checks.h"
-#include "xjit/call_module.h"
 
 namespace {
 

@@ -1,6 +1,5 @@
-#include "xjit/call_module/reader.h"
-
 #include <sys/mman.h>
+#include <xjit/call_module/reader.h>
 
 #include <bit>
 #include <cstring>
@@ -124,8 +123,9 @@ TEST_CASE("A count that the file cannot back is refused before it sizes anything
   const std::string huge = Varint(std::uint64_t{1} << GENERATE(31, 40, 63));
   const int bad = GENERATE(0, 1, 3, 4, 8);
   std::string bytes = "ML\xEFR" + Varint(6) + '\0';
-  for (const int id : {0, 1, 2, 3, 4, 8})
+  for (const int id : {0, 1, 2, 3, 4, 8}) {
     bytes += Section(id, id == bad ? huge + huge : id % 2 == 1 ? Varint(0) + Varint(0) : Varint(0));
+  }
   CHECK(ErrorOf(bytes) == ModuleError::kDamaged);
 }
 

@@ -1,11 +1,12 @@
 // A libFuzzer target for finding the calls of a binary GraphDef or SavedModel, and judging whatever attributes they
 // have.
+#include <xjit/interop/tensorflow_calls.h>
+
 #include <cstddef>
 #include <cstdint>
 
 #include "fuzz_checks.h"
 #include "tensorflow_saved_model.pb.h"
-#include "xjit/interop/tensorflow_calls.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const auto judge = [&](const xjit::schema::tf::GraphDef& graph) {

@@ -1,4 +1,5 @@
 #include <absl/strings/match.h>
+#include <xjit/call_module.h>
 
 #include <algorithm>
 #include <string>
@@ -7,7 +8,6 @@
 
 #include "call_module/module_builder.h"
 #include "support/catch.h"
-#include "xjit/call_module.h"
 
 namespace xjit::testing {
 namespace {
@@ -330,8 +330,9 @@ TEST_CASE("Recursion kills the runtime, unless main does not lead to it") {
   const Index type = b.Tensor({3});
   const auto calling = [&](const char* name, const std::vector<const char*>& callees, bool uses_result = true) {
     std::vector<Op> body;
-    for (const char* callee : callees)
+    for (const char* callee : callees) {
       body.push_back({"vhlo.call_v1", {type}, {body.size()}, {{"callee", b.String(callee)}}});
+    }
     body.push_back(B::Return({uses_result ? body.size() : 0}));
     return b.Function(name, {type}, {type}, body);
   };

@@ -1,8 +1,8 @@
 // What only a real stream can show: Thrust arguments, graph capture and concurrent streams.
 #include <thrust/device_vector.h>
+#include <xjit/gather.cuh>
 
 #include <vector>
-#include <xjit/gather.cuh>
 
 #include "gather/device_memory.cuh"
 #include "support/catch.h"

@@ -3,6 +3,7 @@
 
 #include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
+#include <xjit/encapsulate.h>
 
 #include <algorithm>
 #include <optional>
@@ -11,7 +12,6 @@
 #include <vector>
 
 #include "graph/tiny_graph.h"
-#include "xjit/encapsulate.h"
 
 namespace xjit::testing {
 
@@ -67,8 +67,9 @@ struct ClusteredGraph {
         .variable =
             [&](Value value) {
               NodeId at = value.node;
-              while (graph.nodes[at].op == "View" || graph.nodes[at].op == "Switch")
+              while (graph.nodes[at].op == "View" || graph.nodes[at].op == "Switch") {
                 at = graph.nodes[at].inputs[0].node;
+              }
               return graph.nodes[at].op == "Var" ? at : kNoNode;
             },
         .needs_constant = AllOf(OpIs(graph, {"Reshape"}), InputIs(1)),

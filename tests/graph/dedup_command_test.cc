@@ -102,8 +102,9 @@ TEST_CASE("A SavedModel moves with its variables, and never onto another model's
   folder.Put("in/variables/variables.index", "index");
   folder.Put("in/assets/words.txt", "words");
   const std::string input = GENERATE("in", "in/", "in/saved_model.pb");
-  for (const char* output : {"new/out", "new/out/saved_model.pb", "new/out/"})
+  for (const char* output : {"new/out", "new/out/saved_model.pb", "new/out/"}) {
     CHECK(folder.Dedup(input, output) == kReport);
+  }
   CHECK(folder.Get("new/out/variables/variables.index") + folder.Get("new/out/assets/words.txt") == "indexwords");
 
   folder.Put("other/assets/words.txt", "other words");

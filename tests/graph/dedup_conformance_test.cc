@@ -1,17 +1,17 @@
 // Every recorded graph, against what Grappler and ONNX Runtime leave of it.
 #include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
+#include <xjit/interop/tensorflow/ops.h>
+#include <nlohmann/json.hpp>
 
 #include <filesystem>
 #include <fstream>
 #include <map>
-#include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
 
 #include "dedup/formats.h"
 #include "support/catch.h"
-#include "xjit/interop/tensorflow/ops.h"
 
 namespace xjit::testing {
 namespace {

@@ -1,3 +1,5 @@
+#include <xjit/dedup.h>
+
 #include <algorithm>
 #include <numeric>
 #include <random>
@@ -6,7 +8,6 @@
 
 #include "graph/interpreter.h"
 #include "support/catch.h"
-#include "xjit/dedup.h"
 
 namespace xjit::testing {
 namespace {

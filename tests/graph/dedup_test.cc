@@ -1,4 +1,4 @@
-#include "xjit/dedup.h"
+#include <xjit/dedup.h>
 
 #include <string>
 #include <vector>

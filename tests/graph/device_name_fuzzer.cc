@@ -1,5 +1,6 @@
 // A libFuzzer target for device names: up to three, one a line.
 #include <absl/strings/str_split.h>
+#include <xjit/graph/device_name.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -7,8 +8,6 @@
 #include <optional>
 #include <string>
 #include <vector>
-
-#include "xjit/graph/device_name.h"
 
 namespace {
 

@@ -145,7 +145,7 @@ std::set<std::string> Summary(const ClusteredGraph& given, const EncapsulationPl
   std::set<std::string> lines;
   for (const auto& launch : plan.launches()) {
     std::string line = launch.name + " on " + launch.device.value_or(DeviceName{}).ToString();
-    for (const InputKind kind : launch.input_kinds) line += InputKindName(kind);
+    for (const InputKind kind : launch.input_kinds) line += NameOf(kind);
     for (const Value result : launch.results) absl::StrAppend(&line, given.graph.nodes[result.node].name, result.port);
     lines.insert(line);
     for (const auto& request : launch.overridden) lines.insert("overridden " + given.graph.nodes[request.node].name);

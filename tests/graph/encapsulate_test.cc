@@ -1,5 +1,6 @@
 #include <absl/hash/hash.h>
 #include <absl/strings/str_join.h>
+#include <xjit/launch/function_layout.h>
 
 #include <map>
 #include <string>
@@ -7,7 +8,6 @@
 
 #include "graph/clustered_graph.h"
 #include "support/catch.h"
-#include "xjit/launch/function_layout.h"
 
 namespace {
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/status/status.h>
+#include <xjit/graph/graph.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -9,7 +10,6 @@
 #include <string>
 
 #include "model_file.h"
-#include "xjit/graph/graph.h"
 
 namespace xjit::testing {
 

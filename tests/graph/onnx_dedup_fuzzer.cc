@@ -1,5 +1,5 @@
 // A libFuzzer target for dedup of an ONNX model, binary or text.
-#include "xjit/interop/onnx_dedup.h"
+#include <xjit/interop/onnx_dedup.h>
 
 #include "graph/fuzzing.h"
 #include "onnx_model.pb.h"

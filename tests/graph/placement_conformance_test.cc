@@ -1,10 +1,12 @@
 // Every recorded device name, pair, launch and colocation group. docs/encapsulate.md lists the same differences.
 #include <absl/strings/match.h>
+#include <xjit/graph/device_name.h>
+#include <xjit/graph/encapsulation_rules.h>
+#include <nlohmann/json.hpp>
 
 #include <filesystem>
 #include <fstream>
 #include <map>
-#include <nlohmann/json.hpp>
 #include <optional>
 #include <set>
 #include <string>
@@ -12,8 +14,6 @@
 
 #include "graph/tensorflow_launches.h"
 #include "support/catch.h"
-#include "xjit/graph/device_name.h"
-#include "xjit/graph/encapsulation_rules.h"
 
 namespace xjit::testing {
 namespace {

@@ -1,5 +1,5 @@
 // A libFuzzer target for dedup of a GraphDef or a SavedModel, binary or text.
-#include "xjit/interop/tensorflow_dedup.h"
+#include <xjit/interop/tensorflow_dedup.h>
 
 #include "graph/fuzzing.h"
 #include "tensorflow_saved_model.pb.h"

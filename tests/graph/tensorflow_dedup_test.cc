@@ -1,5 +1,6 @@
 #include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
+#include <xjit/interop/tensorflow/ops.h>
 
 #include <algorithm>
 #include <string>
@@ -8,7 +9,6 @@
 #include "graph/tensorflow_text.h"
 #include "support/catch.h"
 #include "tensorflow_saved_model.pb.h"
-#include "xjit/interop/tensorflow/ops.h"
 
 namespace xjit::testing {
 namespace {

@@ -1,5 +1,5 @@
 // A libFuzzer target for encapsulation of a GraphDef, binary or text.
-#include "xjit/interop/tensorflow_encapsulate.h"
+#include <xjit/interop/tensorflow_encapsulate.h>
 
 #include "graph/fuzzing.h"
 #include "tensorflow_graph.pb.h"

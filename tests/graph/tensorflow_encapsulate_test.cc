@@ -1,4 +1,5 @@
 #include <absl/strings/match.h>
+#include <xjit/graph/encapsulation_rules.h>
 
 #include <algorithm>
 #include <map>
@@ -8,7 +9,6 @@
 #include "dedup/formats.h"
 #include "graph/tensorflow_launches.h"
 #include "support/catch.h"
-#include "xjit/graph/encapsulation_rules.h"
 
 namespace xjit::testing {
 namespace {

@@ -1,12 +1,12 @@
 // A small IR for the tests of the graph passes.
 #pragma once
 
+#include <xjit/graph/graph.h>
+
 #include <cstddef>
 #include <string>
 #include <utility>
 #include <vector>
-
-#include "xjit/graph/graph.h"
 
 namespace xjit::testing {
 

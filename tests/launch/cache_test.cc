@@ -126,8 +126,9 @@ TEST_CASE("Keys and history count towards the budget") {
 TEST_CASE("Declined signatures take bounded room, and never push out an executable") {
   Rig rig({.budget_bytes = BudgetFor(1)});
   const LaunchConfig config = Config();
-  for (int length = 0; length < 5000; ++length)
+  for (int length = 0; length < 5000; ++length) {
     REQUIRE(Ran(rig.cache.Get(Length(length, config), kLazy)) == (length == 0));
+  }
   CHECK(rig.cache.stats().bytes <= BudgetFor(1));
   CHECK(rig.backend.alive == 1);
   CHECK(Ran(rig.cache.Get(Length(4999), kLazy)));
@@ -282,7 +283,7 @@ TEST_CASE("Counters and the reasons for a miss can be printed") {
   const CacheStats stats{1, 2, 3, 4, 5, 6, 7, std::chrono::milliseconds(8), 9, 10};
   CHECK(stats.ToString() ==
         "1 hits, 2 misses (3 declined), 4 compiles (5 failed, 7 not kept) in 8 ms, 6 evictions; 9 entries in 10 bytes");
-  CHECK(MissReasonName(MissReason::kNewSignature) == "new signature");
+  CHECK(NameOf(MissReason::kNewSignature) == "new signature");
 }
 
 TEST_CASE("A compile that ends after the freeze evicts nothing") {

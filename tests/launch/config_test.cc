@@ -221,8 +221,8 @@ TEST_CASE("No constant makes the hash forget the inputs before it") {
 }
 
 TEST_CASE("Element types have names and sizes, and custom ones a number") {
-  CHECK(DTypeName(DType::kBfloat16) == "bfloat16");
-  CHECK(DTypeName(DType::kFirstCustom) == "dtype(256)");
+  CHECK(NameOf(DType::kBfloat16) == "bfloat16");
+  CHECK(NameOf(DType::kFirstCustom) == "dtype(256)");
   CHECK(DTypeSize(DType::kComplex128) == 16);
   CHECK(DTypeSize(DType::kFirstCustom) == 0);
 }

@@ -1,6 +1,7 @@
 #include "call_module/call_file.h"
 
 #include <absl/strings/str_cat.h>
+#include <xjit/call_module/reader.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -11,7 +12,6 @@
 #include "model_file.h"
 #include "tensorflow_saved_model.pb.h"
 #include "text.h"
-#include "xjit/call_module/reader.h"
 
 namespace xjit::tools {
 namespace {

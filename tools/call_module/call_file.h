@@ -2,15 +2,14 @@
 #pragma once
 
 #include <absl/status/statusor.h>
+#include <xjit/interop/jax_export.h>
+#include <xjit/interop/tensorflow_calls.h>
 
 #include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
-
-#include "xjit/interop/jax_export.h"
-#include "xjit/interop/tensorflow_calls.h"
 
 namespace xjit::tools {
 

@@ -1,5 +1,7 @@
 #include "call_module/check.h"
 
+#include <xjit/call_module.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <iostream>
@@ -8,7 +10,6 @@
 
 #include "call_module/call_file.h"
 #include "json.h"
-#include "xjit/call_module.h"
 
 namespace xjit::tools {
 namespace {
@@ -65,8 +66,9 @@ Json ResultJson(const std::string& target, const FoundModuleCall& found, const C
                         {"remedy", finding.remedy}});
   }
   Json not_checked = Json::array();
-  for (const NotChecked& gap : report.not_checked)
+  for (const NotChecked& gap : report.not_checked) {
     not_checked.push_back({{"cause", NameOf(gap.cause)}, {"message", gap.message}});
+  }
   return {{"target", target},
           {"node", found.node},
           {"function", found.function ? Json(*found.function) : Json()},
@@ -80,8 +82,9 @@ void PrintAsJson(const CallFile& file, const std::vector<TargetResult>& targets,
   Json results = Json::array();
   for (const TargetResult& target : targets) {
     verdicts[target.name()] = NameOf(target.verdict);
-    for (std::size_t i = 0; i < file.calls.size(); ++i)
+    for (std::size_t i = 0; i < file.calls.size(); ++i) {
       results.push_back(ResultJson(target.name(), file.calls[i], target.reports[i]));
+    }
   }
   PrintJson({{"verdict", NameOf(best.verdict)},
              {"platform", best.validator.target().platform},
@@ -99,8 +102,9 @@ void PrintDetails(const CallFile& file, const TargetResult& target) {
                 << "\n    remedy: " << finding.remedy << '\n';
     }
     if (!report.not_checked.empty()) std::cout << "  not checked:\n";
-    for (const NotChecked& gap : report.not_checked)
+    for (const NotChecked& gap : report.not_checked) {
       std::cout << "    " << NameOf(gap.cause) << ": " << gap.message << '\n';
+    }
   }
 }
 

@@ -1,5 +1,7 @@
 #include "call_module/inspect.h"
 
+#include <xjit/call_module/reader.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <functional>
@@ -14,7 +16,6 @@
 #include "call_module/call_file.h"
 #include "json.h"
 #include "text.h"
-#include "xjit/call_module/reader.h"
 
 namespace xjit::tools {
 namespace {
@@ -163,8 +164,9 @@ absl::StatusOr<ExitStatus> RunInspect(const InspectArguments& arguments) {
   absl::Status failure;
   const Json report = FileJson(*file, failure);
   const bool damaged = CauseOf<ModuleError>(failure) == ModuleError::kDamaged;
-  if (!damaged || file->kind != CallFile::Kind::kBareModule)
+  if (!damaged || file->kind != CallFile::Kind::kBareModule) {
     arguments.json ? PrintJson(report) : PrintOutline(report, "");
+  }
   if (damaged) return WithContext(failure, arguments.file);
   return failure.ok() ? ExitStatus::kDone : ExitStatus::kUnknown;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/status/statusor.h>
+#include <xjit/interop/model_dedup.h>
 
 #include <filesystem>
 #include <string>
@@ -11,7 +12,6 @@
 #include "model_file.h"
 #include "output.h"
 #include "pass.h"
-#include "xjit/interop/model_dedup.h"
 
 namespace xjit::tools {
 

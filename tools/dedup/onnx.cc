@@ -1,4 +1,5 @@
 #include <absl/strings/str_cat.h>
+#include <xjit/interop/onnx_dedup.h>
 
 #include <algorithm>
 #include <map>
@@ -6,7 +7,6 @@
 
 #include "dedup/formats.h"
 #include "onnx_model.pb.h"
-#include "xjit/interop/onnx_dedup.h"
 
 namespace xjit::tools {
 namespace {
@@ -32,8 +32,9 @@ absl::StatusOr<std::vector<SideFile>> PlaceExternalData(schema::onnx::ModelProto
               absl::StrCat("the external data '", entry.value(), "' of '", tensor->name(), "' ", why));
         };
         const fs::path location = fs::path(entry.value()).lexically_normal();
-        if (location.empty() || location.is_absolute() || *location.begin() == "..")
+        if (location.empty() || location.is_absolute() || *location.begin() == "..") {
           return refuse("is outside the model's folder");
+        }
         if (!fs::is_regular_file(from / location, error)) return refuse("is missing");
         if (fs::equivalent(from / location, output, error)) return refuse("would be overwritten by the output");
         const fs::path place = PlaceFor(from / location, to / location, taken);

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <string>
+#include <xjit/interop/model_dedup.h>
 
-#include "xjit/interop/model_dedup.h"
+#include <string>
 
 namespace xjit::tools {
 

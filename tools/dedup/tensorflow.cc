@@ -1,8 +1,9 @@
+#include <xjit/interop/tensorflow_dedup.h>
+
 #include <utility>
 
 #include "dedup/formats.h"
 #include "tensorflow_file.h"
-#include "xjit/interop/tensorflow_dedup.h"
 
 namespace xjit::tools {
 

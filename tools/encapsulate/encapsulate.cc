@@ -1,8 +1,9 @@
 #include "encapsulate/encapsulate.h"
 
+#include <xjit/graph/encapsulation_rules.h>
+
 #include "encapsulate/tensorflow.h"
 #include "output.h"
-#include "xjit/graph/encapsulation_rules.h"
 
 namespace xjit::tools {
 

@@ -1,5 +1,8 @@
 #include "encapsulate/report.h"
 
+#include <xjit/graph/encapsulation_rules.h>
+#include <xjit/graph/order.h>
+
 #include <algorithm>
 #include <iostream>
 #include <iterator>
@@ -8,8 +11,6 @@
 
 #include "json.h"
 #include "text.h"
-#include "xjit/graph/encapsulation_rules.h"
-#include "xjit/graph/order.h"
 
 namespace xjit::tools {
 namespace {

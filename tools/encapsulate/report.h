@@ -1,10 +1,9 @@
 #pragma once
 
 #include <absl/status/status.h>
+#include <xjit/interop/tensorflow/encapsulation_options.h>
 
 #include <cstddef>
-
-#include "xjit/interop/tensorflow/encapsulation_options.h"
 
 namespace xjit::tools {
 

@@ -1,10 +1,11 @@
 #include "encapsulate/tensorflow.h"
 
+#include <xjit/interop/tensorflow_encapsulate.h>
+
 #include <utility>
 
 #include "pass.h"
 #include "tensorflow_file.h"
-#include "xjit/interop/tensorflow_encapsulate.h"
 
 namespace xjit::tools {
 

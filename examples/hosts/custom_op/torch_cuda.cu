@@ -1,8 +1,9 @@
 // Runs the operators on PyTorch's current CUDA stream, with scratch from its caching allocator.
 #define USE_CUDA  // Has PyTorch's headers declare the CUDA part of the stable ABI.
 
-#include <optional>
 #include <xjit/gather.cuh>
+
+#include <optional>
 
 #include "torch_op.h"
 

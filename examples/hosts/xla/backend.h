@@ -73,8 +73,9 @@ class XlaBackend {
   absl::Status Validate(const xjit::JaxExport& exported, const xjit::Signature& signature) const {
     xjit::ModuleCall call = exported.Call();
     call.inputs.emplace();
-    for (const xjit::InputSpec& input : signature.inputs())
-      call.inputs->push_back({DTypeName(input.dtype), input.dims});
+    for (const xjit::InputSpec& input : signature.inputs()) {
+      call.inputs->push_back({NameOf(input.dtype), input.dims});
+    }
     const xjit::CallReport report = validator_.Check(call);
     if (report.verdict == xjit::CallVerdict::kRejected) {
       const xjit::CallFinding& first = report.findings.front();

@@ -3,14 +3,13 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>
+#include <xjit/call_module/judgement.h>
+#include <xjit/call_module/tensorflow_releases.h>
 
 #include <algorithm>
 #include <string>
 #include <string_view>
 #include <vector>
-
-#include "xjit/call_module/judgement.h"
-#include "xjit/call_module/tensorflow_releases.h"
 
 namespace xjit::detail::call_module {
 
@@ -124,8 +123,9 @@ inline void WarnOfPlatformNames(Judgement& j) {
 
 inline void CheckPlatform(Judgement& j) {
   if (!j.KnowsPlatforms()) {
-    if (!j.IsDisabled(kPlatformCheck))
+    if (!j.IsDisabled(kPlatformCheck)) {
       j.Skip(CallCause::kPlatformMismatch, "the platforms it was exported for are not given");
+    }
     return;
   }
   const std::vector<std::string>& platforms = j.call.platforms;

@@ -1,6 +1,12 @@
 // Decodes attributes on demand. Nothing here recurses: a nested attribute is an index for the caller to follow.
 #pragma once
 
+#include <xjit/call_module/codes.h>
+#include <xjit/call_module/cursor.h>
+#include <xjit/call_module/ir_walk.h>
+#include <xjit/call_module/summary.h>
+#include <xjit/call_module/tables.h>
+
 #include <array>
 #include <charconv>
 #include <cstddef>
@@ -8,12 +14,6 @@
 #include <optional>
 #include <string_view>
 #include <vector>
-
-#include "xjit/call_module/codes.h"
-#include "xjit/call_module/cursor.h"
-#include "xjit/call_module/ir_walk.h"
-#include "xjit/call_module/summary.h"
-#include "xjit/call_module/tables.h"
 
 namespace xjit::detail::bytecode {
 

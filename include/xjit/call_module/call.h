@@ -7,6 +7,8 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
+#include <xjit/call_module/summary.h>
+#include <xjit/call_module/text.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -15,9 +17,6 @@
 #include <string>
 #include <string_view>
 #include <vector>
-
-#include "xjit/call_module/summary.h"
-#include "xjit/call_module/text.h"
 
 namespace xjit {
 

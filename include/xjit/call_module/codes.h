@@ -1,15 +1,15 @@
 // The codes of the attributes and types that the reader decodes, and the scalar types of each dialect.
 #pragma once
 
+#include <xjit/call_module/cursor.h>
+#include <xjit/call_module/summary.h>
+#include <xjit/call_module/tables.h>
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <string_view>
-
-#include "xjit/call_module/cursor.h"
-#include "xjit/call_module/summary.h"
-#include "xjit/call_module/tables.h"
 
 namespace xjit::detail::bytecode {
 

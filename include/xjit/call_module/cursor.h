@@ -3,15 +3,14 @@
 
 #include <absl/status/status.h>
 #include <absl/strings/str_cat.h>
+#include <xjit/call_module/summary.h>
+#include <xjit/core/status.h>
 
 #include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
-
-#include "xjit/call_module/summary.h"
-#include "xjit/core/status.h"
 
 namespace xjit::detail::bytecode {
 

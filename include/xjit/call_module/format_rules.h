@@ -2,6 +2,11 @@
 #pragma once
 
 #include <absl/strings/str_cat.h>
+#include <xjit/call_module/codes.h>
+#include <xjit/call_module/judgement.h>
+#include <xjit/call_module/reader.h>
+#include <xjit/call_module/tensorflow_releases.h>
+#include <xjit/call_module/vhlo_history.h>
 
 #include <algorithm>
 #include <iterator>
@@ -9,12 +14,6 @@
 #include <string>
 #include <string_view>
 #include <vector>
-
-#include "xjit/call_module/codes.h"
-#include "xjit/call_module/judgement.h"
-#include "xjit/call_module/reader.h"
-#include "xjit/call_module/tensorflow_releases.h"
-#include "xjit/call_module/vhlo_history.h"
 
 namespace xjit::detail::call_module {
 
@@ -51,8 +50,9 @@ inline void CheckUnreadModule(Judgement& j) {
     return j.Error(CallCause::kModuleUnreadable, std::string(j.read_status.message()),
                    "export it again, and copy it in binary mode");
   }
-  if (const auto header = ReadModuleHeader(bytes); header.ok() && !CheckBytecodeVersion(j, header->bytecode_version))
+  if (const auto header = ReadModuleHeader(bytes); header.ok() && !CheckBytecodeVersion(j, header->bytecode_version)) {
     return;
+  }
   j.GiveUp(CallCause::kModuleUnreadable,
            cause == ModuleError::kNotBytecode
                ? "the module is not MLIR bytecode; the runtime will parse it as MLIR text, which xjit does not read"
@@ -150,8 +150,9 @@ inline void CheckBuiltinCodes(Judgement& j) {
 inline void CheckDialectsParse(Judgement& j) {
   std::vector<std::string_view> foreign;
   for (const std::string_view dialect : j.module->dialects) {
-    if (!Contains(j.target.dialects, dialect) && !(j.loader.parses_mhlo && dialect == "mhlo"))
+    if (!Contains(j.target.dialects, dialect) && !(j.loader.parses_mhlo && dialect == "mhlo")) {
       foreign.push_back(dialect);
+    }
   }
   if (foreign.empty()) return;
   j.Error(CallCause::kModuleUnreadable,

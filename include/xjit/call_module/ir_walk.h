@@ -1,13 +1,13 @@
 // Walks the ops of a bytecode file in order, without building them.
 #pragma once
 
+#include <xjit/call_module/cursor.h>
+#include <xjit/call_module/tables.h>
+
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
-
-#include "xjit/call_module/cursor.h"
-#include "xjit/call_module/tables.h"
 
 namespace xjit::detail::bytecode {
 

@@ -3,6 +3,11 @@
 
 #include <absl/status/statusor.h>
 #include <absl/strings/str_cat.h>
+#include <xjit/call_module/call.h>
+#include <xjit/call_module/report.h>
+#include <xjit/call_module/summary.h>
+#include <xjit/call_module/target.h>
+#include <xjit/call_module/text.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -13,12 +18,6 @@
 #include <utility>
 #include <variant>
 #include <vector>
-
-#include "xjit/call_module/call.h"
-#include "xjit/call_module/report.h"
-#include "xjit/call_module/summary.h"
-#include "xjit/call_module/target.h"
-#include "xjit/call_module/text.h"
 
 namespace xjit::detail::call_module {
 

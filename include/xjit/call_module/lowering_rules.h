@@ -2,6 +2,10 @@
 #pragma once
 
 #include <absl/strings/str_cat.h>
+#include <xjit/call_module/codes.h>
+#include <xjit/call_module/judgement.h>
+#include <xjit/call_module/op_roles.h>
+#include <xjit/call_module/tensorflow_releases.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -10,11 +14,6 @@
 #include <string_view>
 #include <variant>
 #include <vector>
-
-#include "xjit/call_module/codes.h"
-#include "xjit/call_module/judgement.h"
-#include "xjit/call_module/op_roles.h"
-#include "xjit/call_module/tensorflow_releases.h"
 
 namespace xjit::detail::call_module {
 
@@ -128,8 +127,9 @@ inline void CheckElementTypes(Judgement& j) {
   };
   note(bytecode::kVhloTypes, traits.vhlo_types, traits.computed_elements);
   note(bytecode::kBuiltinTypes, traits.builtin_types, CodeSet());
-  if (!narrow.empty())
+  if (!narrow.empty()) {
     j.Skip(CallCause::kElementTypeUnsupported, "a backend may lack some or all ops on " + Listed(narrow));
+  }
   if (refused.empty()) return;
   j.Error(CallCause::kElementTypeUnsupported,
           absl::StrCat("the module uses ", Listed(refused), ", and ", j.target.name, " on ", j.target.platform,
@@ -185,8 +185,10 @@ inline void CheckCustomCalls(Judgement& j) {
   for (std::size_t i = 0; i < j.module->custom_calls.size(); ++i) {
     const std::string_view name = j.module->custom_calls[i];
     const bool calls_tf = name == bytecode::kCallTfFunction;
-    if ((name == bytecode::kShapeAssertion && j.loader.knows_assertions) || (calls_tf && !j.call.function_list.empty()))
+    if ((name == bytecode::kShapeAssertion && j.loader.knows_assertions) ||
+        (calls_tf && !j.call.function_list.empty())) {
       continue;
+    }
     if (j.target.custom_calls && MatchesAny(*j.target.custom_calls, name)) continue;
     const bool lacking = calls_tf ? j.call.version.has_value()
                                   : j.target.custom_calls && !MatchesAny(j.target.unchecked_custom_calls, name);

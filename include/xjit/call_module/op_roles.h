@@ -1,16 +1,16 @@
 // The few ops that the reader looks into, and where each keeps its attributes.
 #pragma once
 
+#include <xjit/call_module/attributes.h>
+#include <xjit/call_module/ir_walk.h>
+#include <xjit/call_module/summary.h>
+#include <xjit/call_module/tables.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
 #include <utility>
 #include <variant>
-
-#include "xjit/call_module/attributes.h"
-#include "xjit/call_module/ir_walk.h"
-#include "xjit/call_module/summary.h"
-#include "xjit/call_module/tables.h"
 
 namespace xjit::detail::bytecode {
 

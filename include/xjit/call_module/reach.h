@@ -5,6 +5,12 @@
 #pragma once
 
 #include <absl/types/span.h>
+#include <xjit/call_module/attributes.h>
+#include <xjit/call_module/codes.h>
+#include <xjit/call_module/ir_walk.h>
+#include <xjit/call_module/op_roles.h>
+#include <xjit/call_module/summary.h>
+#include <xjit/call_module/tables.h>
 
 #include <algorithm>
 #include <array>
@@ -14,13 +20,6 @@
 #include <string_view>
 #include <utility>
 #include <vector>
-
-#include "xjit/call_module/attributes.h"
-#include "xjit/call_module/codes.h"
-#include "xjit/call_module/ir_walk.h"
-#include "xjit/call_module/op_roles.h"
-#include "xjit/call_module/summary.h"
-#include "xjit/call_module/tables.h"
 
 namespace xjit::detail::bytecode {
 
@@ -179,8 +178,9 @@ class ReachAnalysis {
     needs_.push_back({parent.id, id, parent.selector.Keeps(choice)});
     if (parent.results.count != 1 || operands_.size() != 1) return;
     for (std::size_t lane = 0; lane < Folded::kLanes; ++lane) {
-      if (parent.selector.lanes[lane] == choice)
+      if (parent.selector.lanes[lane] == choice) {
         values_[parent.results.first].folded.lanes[lane] = operands_[0].lanes[lane];
+      }
     }
   }
 

@@ -4,6 +4,16 @@
 #include <absl/status/statusor.h>
 #include <absl/strings/str_cat.h>
 #include <absl/types/span.h>
+#include <xjit/call_module/attributes.h>
+#include <xjit/call_module/call_graph.h>
+#include <xjit/call_module/codes.h>
+#include <xjit/call_module/cursor.h>
+#include <xjit/call_module/ir_walk.h>
+#include <xjit/call_module/op_roles.h>
+#include <xjit/call_module/reach.h>
+#include <xjit/call_module/summary.h>
+#include <xjit/call_module/tables.h>
+#include <xjit/call_module/types.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -11,17 +21,6 @@
 #include <string_view>
 #include <variant>
 #include <vector>
-
-#include "xjit/call_module/attributes.h"
-#include "xjit/call_module/call_graph.h"
-#include "xjit/call_module/codes.h"
-#include "xjit/call_module/cursor.h"
-#include "xjit/call_module/ir_walk.h"
-#include "xjit/call_module/op_roles.h"
-#include "xjit/call_module/reach.h"
-#include "xjit/call_module/summary.h"
-#include "xjit/call_module/tables.h"
-#include "xjit/call_module/types.h"
 
 namespace xjit {
 namespace detail::bytecode {
@@ -70,8 +69,9 @@ class Summarizer {
 
  private:
   [[gnu::noinline]] void LookInto(Op op, OpRole role) {
-    if (role.dialect == Dialect::kStablehlo && op.properties != kAbsent)
+    if (role.dialect == Dialect::kStablehlo && op.properties != kAbsent) {
       summary_.traits.has_stablehlo_properties = true;
+    }
     if (role.role == Role::kModule && op.depth == 0) Module(op);
     if (role.role == Role::kFunction && op.depth == function_depth_) Function(op, role.dialect);
     if (role.role == Role::kCustomCall) CustomCall(op, role.dialect);

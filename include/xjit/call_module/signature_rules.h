@@ -2,6 +2,8 @@
 #pragma once
 
 #include <absl/strings/str_cat.h>
+#include <xjit/call_module/call.h>
+#include <xjit/call_module/judgement.h>
 
 #include <algorithm>
 #include <charconv>
@@ -11,9 +13,6 @@
 #include <string_view>
 #include <utility>
 #include <vector>
-
-#include "xjit/call_module/call.h"
-#include "xjit/call_module/judgement.h"
 
 namespace xjit::detail::call_module {
 
@@ -173,10 +172,12 @@ inline void CheckArgumentTypes(Judgement& j) {
     j.GiveUp(CallCause::kTokenFlagMismatch,
              "the token flag makes the runtime pass a token for " + TypeText(&j.main->arguments[slot]));
   }
-  if (!j.call.inputs)
+  if (!j.call.inputs) {
     j.Skip(CallCause::kArgumentCount, absl::StrCat("the inputs are not given; main takes ", parameters.size()));
-  if (!open.empty())
+  }
+  if (!open.empty()) {
     j.Skip(CallCause::kArgumentType, "inputs that are not fully given must fit " + Listed(open, TypeText));
+  }
 }
 
 inline void WarnOfOutputs(Judgement& j, const std::vector<const ModuleType*>& results) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/strings/str_cat.h>
+#include <xjit/core/status.h>
 
 #include <bitset>
 #include <charconv>
@@ -13,8 +14,6 @@
 #include <string_view>
 #include <variant>
 #include <vector>
-
-#include "xjit/core/status.h"
 
 namespace xjit {
 

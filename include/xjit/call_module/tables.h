@@ -2,6 +2,8 @@
 #pragma once
 
 #include <absl/status/statusor.h>
+#include <xjit/call_module/cursor.h>
+#include <xjit/call_module/summary.h>
 
 #include <array>
 #include <bit>
@@ -10,9 +12,6 @@
 #include <optional>
 #include <string_view>
 #include <vector>
-
-#include "xjit/call_module/cursor.h"
-#include "xjit/call_module/summary.h"
 
 namespace xjit::detail::bytecode {
 

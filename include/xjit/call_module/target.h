@@ -2,15 +2,14 @@
 #pragma once
 
 #include <absl/types/span.h>
+#include <xjit/call_module/summary.h>
+#include <xjit/call_module/vhlo_history.h>
 
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
-
-#include "xjit/call_module/summary.h"
-#include "xjit/call_module/vhlo_history.h"
 
 namespace xjit {
 namespace detail::call_module {

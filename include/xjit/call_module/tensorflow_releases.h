@@ -5,6 +5,8 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/strip.h>
+#include <xjit/call_module/target.h>
+#include <xjit/call_module/text.h>
 
 #include <algorithm>
 #include <array>
@@ -12,9 +14,6 @@
 #include <string>
 #include <string_view>
 #include <vector>
-
-#include "xjit/call_module/target.h"
-#include "xjit/call_module/text.h"
 
 namespace xjit {
 namespace detail::call_module {

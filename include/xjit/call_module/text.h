@@ -3,13 +3,12 @@
 
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_cat.h>
+#include <xjit/core/status.h>
 
 #include <algorithm>
 #include <cstddef>
 #include <string>
 #include <string_view>
-
-#include "xjit/core/status.h"
 
 namespace xjit::detail::call_module {
 

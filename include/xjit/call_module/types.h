@@ -2,6 +2,11 @@
 #pragma once
 
 #include <absl/strings/str_cat.h>
+#include <xjit/call_module/attributes.h>
+#include <xjit/call_module/codes.h>
+#include <xjit/call_module/cursor.h>
+#include <xjit/call_module/summary.h>
+#include <xjit/call_module/tables.h>
 
 #include <array>
 #include <bit>
@@ -12,12 +17,6 @@
 #include <string_view>
 #include <utility>
 #include <vector>
-
-#include "xjit/call_module/attributes.h"
-#include "xjit/call_module/codes.h"
-#include "xjit/call_module/cursor.h"
-#include "xjit/call_module/summary.h"
-#include "xjit/call_module/tables.h"
 
 namespace xjit::detail::bytecode {
 

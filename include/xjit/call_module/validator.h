@@ -4,21 +4,20 @@
 #include <absl/status/statusor.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>
+#include <xjit/call_module/attribute_rules.h>
+#include <xjit/call_module/call.h>
+#include <xjit/call_module/format_rules.h>
+#include <xjit/call_module/judgement.h>
+#include <xjit/call_module/lowering_rules.h>
+#include <xjit/call_module/reader.h>
+#include <xjit/call_module/report.h>
+#include <xjit/call_module/signature_rules.h>
+#include <xjit/call_module/target.h>
 
 #include <algorithm>
 #include <cstdint>
 #include <string>
 #include <utility>
-
-#include "xjit/call_module/attribute_rules.h"
-#include "xjit/call_module/call.h"
-#include "xjit/call_module/format_rules.h"
-#include "xjit/call_module/judgement.h"
-#include "xjit/call_module/lowering_rules.h"
-#include "xjit/call_module/reader.h"
-#include "xjit/call_module/report.h"
-#include "xjit/call_module/signature_rules.h"
-#include "xjit/call_module/target.h"
 
 namespace xjit {
 namespace detail::call_module {
@@ -128,8 +127,9 @@ class CallValidator {
     // Nothing says which version the module was written for, so any that works will do.
     for (auto version = target_.max_version - 1;
          version >= target_.min_version && report.verdict == CallVerdict::kRejected; --version) {
-      if (CallReport older = CheckAt(version, call, module); older.verdict != CallVerdict::kRejected)
+      if (CallReport older = CheckAt(version, call, module); older.verdict != CallVerdict::kRejected) {
         report = std::move(older);
+      }
     }
     return report;
   }

@@ -1,11 +1,11 @@
 // The StableHLO version that brought each VHLO op and attribute. The types are in codes.h.
 #pragma once
 
+#include <xjit/call_module/summary.h>
+
 #include <algorithm>
 #include <optional>
 #include <string_view>
-
-#include "xjit/call_module/summary.h"
 
 namespace xjit::detail {
 

@@ -52,7 +52,7 @@ static_assert(kDTypeFacts.size() == static_cast<std::size_t>(DType::kString) + 1
 }  // namespace detail
 
 /// "float32", or "dtype(256)" for a type that is not listed.
-inline std::string DTypeName(DType dtype) {
+inline std::string NameOf(DType dtype) {
   const auto index = static_cast<std::size_t>(dtype);
   return index < detail::kDTypeFacts.size() ? std::string(detail::kDTypeFacts[index].name)
                                             : "dtype(" + std::to_string(index) + ")";

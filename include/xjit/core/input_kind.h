@@ -13,7 +13,7 @@ enum class InputKind : std::uint8_t {
   kConstantResource,  ///< A variable whose current value the compiler needs.
 };
 
-constexpr std::string_view InputKindName(InputKind kind) {
+constexpr std::string_view NameOf(InputKind kind) {
   switch (kind) {
     case InputKind::kConstant:
       return "constant";

@@ -1,6 +1,10 @@
 // The edges that cross each cluster's boundary, as the inputs, results and control edges of its launch node.
 #pragma once
 
+#include <xjit/graph/clusters.h>
+#include <xjit/graph/encapsulation_plan.h>
+#include <xjit/graph/liveness.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -8,10 +12,6 @@
 #include <tuple>
 #include <utility>
 #include <vector>
-
-#include "xjit/graph/clusters.h"
-#include "xjit/graph/encapsulation_plan.h"
-#include "xjit/graph/liveness.h"
 
 namespace xjit::detail {
 
@@ -130,21 +130,22 @@ class BoundaryFinder {
         constant |= read.constant;
         if (end == begin || read.value == reads_[end - 1].value) continue;
         if (FromSwitch(read)) {
-          named_.push_back({detail::NameOf(graph_, read.value.node), read.value, InputKind::kResource});
+          named_.push_back({detail::NodeName(graph_, read.value.node), read.value, InputKind::kResource});
         } else {
           Link(launch.body[0], &Launch::control_inputs, read.value.node, &Launch::control_outputs, launches);
         }
       }
       const InputKind kind = handle ? (constant ? InputKind::kConstantResource : InputKind::kResource)
                                     : (constant ? InputKind::kConstant : InputKind::kArgument);
-      named_.push_back({detail::NameOf(graph_, first.value.node), first.value, kind, begin, end});
+      named_.push_back({detail::NodeName(graph_, first.value.node), first.value, kind, begin, end});
     }
     std::sort(named_.begin(), named_.end());
     launch.inputs.reserve(named_.size());
     launch.input_kinds.reserve(named_.size());
     for (const Named& input : named_) {
-      for (std::size_t i = input.begin; i < input.end; ++i)
+      for (std::size_t i = input.begin; i < input.end; ++i) {
         wiring_.input_of_edge[reads_[i].edge] = launch.inputs.size();
+      }
       launch.inputs.push_back(input.value);
       launch.input_kinds.push_back(input.kind);
     }
@@ -155,7 +156,7 @@ class BoundaryFinder {
     std::ranges::sort(results);
     results.erase(std::unique(results.begin(), results.end()), results.end());
     named_.clear();
-    for (const Value value : results) named_.push_back({detail::NameOf(graph_, value.node), value});
+    for (const Value value : results) named_.push_back({detail::NodeName(graph_, value.node), value});
     std::sort(named_.begin(), named_.end());
     for (std::uint32_t i = 0; i < results.size(); ++i) {
       results[i] = named_[i].value;

@@ -3,6 +3,8 @@
 
 #include <absl/hash/hash.h>
 #include <absl/types/span.h>
+#include <xjit/graph/graph.h>
+#include <xjit/graph/id_table.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -11,9 +13,6 @@
 #include <string_view>
 #include <utility>
 #include <vector>
-
-#include "xjit/graph/graph.h"
-#include "xjit/graph/id_table.h"
 
 namespace xjit::detail {
 
@@ -76,7 +75,7 @@ class Clusters {
   /// "a (in c)", or only the name of a node outside.
   template <Graph G>
   std::string Describe(const G& graph, NodeId node) const {
-    const std::string own = detail::NameOf(graph, node);
+    const std::string own = detail::NodeName(graph, node);
     return Has(node) ? absl::StrCat(own, " (in ", name(of_[node]), ")") : own;
   }
 

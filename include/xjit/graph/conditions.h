@@ -3,14 +3,13 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/inlined_vector.h>
+#include <xjit/graph/graph.h>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
 #include <vector>
-
-#include "xjit/graph/graph.h"
 
 namespace xjit::detail {
 

@@ -3,16 +3,15 @@
 
 #include <absl/status/statusor.h>
 #include <absl/types/span.h>
+#include <xjit/graph/clusters.h>
+#include <xjit/graph/liveness.h>
+#include <xjit/graph/order.h>
 
 #include <algorithm>
 #include <cstddef>
 #include <string>
 #include <string_view>
 #include <vector>
-
-#include "xjit/graph/clusters.h"
-#include "xjit/graph/liveness.h"
-#include "xjit/graph/order.h"
 
 namespace xjit::detail {
 
@@ -44,7 +43,7 @@ absl::Status RefuseCycle(const G& graph, const Clusters& clusters, std::vector<N
   std::erase_if(cycle, [&](NodeId node) { return node >= count; });
   const auto start = std::ranges::find_if(cycle, [&](NodeId node) { return clusters.Has(node); });
   if (start == cycle.end()) {
-    return detail::GraphFailure(GraphError::kCycle, "the graph has a cycle: ", detail::NameOf(graph, cycle[0]),
+    return detail::GraphFailure(GraphError::kCycle, "the graph has a cycle: ", detail::NodeName(graph, cycle[0]),
                                 " lies on a path from a loop's Exit to an Enter of the same loop");
   }
   std::rotate(cycle.begin(), start, cycle.end());

@@ -2,6 +2,9 @@
 #pragma once
 
 #include <absl/strings/str_cat.h>
+#include <xjit/graph/dedup_rules.h>
+#include <xjit/graph/twins.h>
+#include <xjit/graph/writes.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -10,10 +13,6 @@
 #include <tuple>
 #include <utility>
 #include <vector>
-
-#include "xjit/graph/dedup_rules.h"
-#include "xjit/graph/twins.h"
-#include "xjit/graph/writes.h"
 
 namespace xjit {
 namespace detail {
@@ -47,9 +46,9 @@ class DedupPlan {
   /// what they read, it follows their inputs to the first cause. The wording may change between releases.
   template <DedupGraph G>
   std::string Explain(const G& graph, NodeId a, NodeId b) const {
-    const auto both = [&] { return absl::StrCat(detail::NameOf(graph, a), " and ", detail::NameOf(graph, b)); };
+    const auto both = [&] { return absl::StrCat(detail::NodeName(graph, a), " and ", detail::NodeName(graph, b)); };
     if (a == b) return both() + " are the same node";
-    if (survivor(a) == survivor(b)) return absl::StrCat(both(), " merge into ", detail::NameOf(graph, survivor(a)));
+    if (survivor(a) == survivor(b)) return absl::StrCat(both(), " merge into ", detail::NodeName(graph, survivor(a)));
     const std::string verdict = both() + " stay apart: ";
     // Each step goes to earlier nodes, because a node with a back edge is held and so ends the walk.
     for (bool upstream = false;; upstream = true) {
@@ -86,7 +85,7 @@ class DedupPlan {
 
   template <DedupGraph G>
   std::string DescribeHold(const G& graph, NodeId node) const {
-    const std::string name = detail::NameOf(graph, node);
+    const std::string name = detail::NodeName(graph, node);
     if (hold(node) == Hold::kImpure) return detail::OpAndName(graph, node) + " is not known to be pure";
     if (hold(node) == Hold::kKept) return name + " is kept";
     if (hold(node) == Hold::kWritten) return name + " " + written_.Describe(graph, node);
@@ -128,7 +127,7 @@ class DedupPlan {
       const auto at = std::ranges::mismatch(left.data, right.data);
       return std::pair(*at.in1, *at.in2);
     }();
-    if (x.node == y.node) return {"they read different outputs of " + detail::NameOf(graph, x.node)};
+    if (x.node == y.node) return {"they read different outputs of " + detail::NodeName(graph, x.node)};
     return {"", {x.node, y.node}};
   }
 

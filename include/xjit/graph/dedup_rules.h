@@ -2,6 +2,8 @@
 #pragma once
 
 #include <absl/hash/hash.h>
+#include <xjit/graph/graph.h>
+#include <xjit/graph/predicates.h>
 
 #include <concepts>
 #include <cstddef>
@@ -9,9 +11,6 @@
 #include <optional>
 #include <type_traits>
 #include <vector>
-
-#include "xjit/graph/graph.h"
-#include "xjit/graph/predicates.h"
 
 namespace xjit {
 

@@ -4,6 +4,7 @@
 #include <absl/status/statusor.h>
 #include <absl/strings/ascii.h>
 #include <absl/types/span.h>
+#include <xjit/graph/graph.h>
 
 #include <algorithm>
 #include <charconv>
@@ -13,8 +14,6 @@
 #include <string>
 #include <string_view>
 #include <utility>
-
-#include "xjit/graph/graph.h"
 
 namespace xjit {
 

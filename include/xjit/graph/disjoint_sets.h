@@ -1,11 +1,11 @@
 #pragma once
 
+#include <xjit/graph/graph.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <numeric>
 #include <vector>
-
-#include "xjit/graph/graph.h"
 
 namespace xjit::detail {
 

@@ -2,6 +2,10 @@
 #pragma once
 
 #include <absl/types/span.h>
+#include <xjit/core/input_kind.h>
+#include <xjit/graph/clusters.h>
+#include <xjit/graph/device_name.h>
+#include <xjit/graph/graph.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -11,19 +15,14 @@
 #include <utility>
 #include <vector>
 
-#include "xjit/core/input_kind.h"
-#include "xjit/graph/clusters.h"
-#include "xjit/graph/device_name.h"
-#include "xjit/graph/graph.h"
-
 namespace xjit {
 
 /// What ties a node's device to a launch's.
 enum class Tie : std::uint8_t {
-  kMember,        // Of this cluster, or of one that must share its device.
-  kColocated,     // With a member or a variable, directly or not.
-  kVariable,      // It makes a variable that a member uses.
-  kVariableUser,  // It uses such a variable outside the cluster.
+  kMember,        ///< Of this cluster, or of one that must share its device.
+  kColocated,     ///< With a member or a variable, directly or not.
+  kVariable,      ///< It makes a variable that a member uses.
+  kVariableUser,  ///< It uses such a variable outside the cluster.
 };
 
 template <class Device>
@@ -47,9 +46,9 @@ struct LaunchNode {
   std::vector<InputKind> input_kinds;
   /// The members' values that are read outside or fetched, by name and port.
   std::vector<Value> results;
-  std::vector<NodeId> control_inputs;   // It waits for these.
-  std::vector<NodeId> control_outputs;  // These wait for it.
-  std::vector<NodeId> colocated;        // Outside nodes that were colocated with a member.
+  std::vector<NodeId> control_inputs;   ///< It waits for these.
+  std::vector<NodeId> control_outputs;  ///< These wait for it.
+  std::vector<NodeId> colocated;        ///< Outside nodes that were colocated with a member.
 
   /// Nothing if it may run anywhere.
   std::optional<Device> device;
@@ -65,17 +64,17 @@ namespace detail {
 struct Wiring {
   static constexpr std::uint32_t kInside = -1;
 
-  std::vector<std::size_t> first_edge;       // By member: where its data inputs start in `input_of_edge`.
-  std::vector<std::uint32_t> input_of_edge;  // An index into the launch's inputs, or kInside.
-  std::vector<std::pair<std::uint32_t, std::uint32_t>> results_of_node;  // A range of the launch's results.
-  std::vector<bool> constant;                                            // By node.
+  std::vector<std::size_t> first_edge;       ///< By member: where its data inputs start in `input_of_edge`.
+  std::vector<std::uint32_t> input_of_edge;  ///< An index into the launch's inputs, or kInside.
+  std::vector<std::pair<std::uint32_t, std::uint32_t>> results_of_node;  ///< A range of the launch's results.
+  std::vector<bool> constant;                                            ///< By node.
 };
 
 template <class Device>
 struct Encapsulation {
   Clusters clusters;
   std::vector<NodeId> order;
-  std::vector<LaunchNode<Device>> launches;  // By cluster.
+  std::vector<LaunchNode<Device>> launches;  ///< By cluster.
   Wiring wiring;
 };
 

@@ -2,6 +2,9 @@
 #pragma once
 
 #include <absl/status/status.h>
+#include <xjit/graph/device_name.h>
+#include <xjit/graph/graph.h>
+#include <xjit/graph/predicates.h>
 
 #include <concepts>
 #include <cstddef>
@@ -12,18 +15,14 @@
 #include <utility>
 #include <vector>
 
-#include "xjit/graph/device_name.h"
-#include "xjit/graph/graph.h"
-#include "xjit/graph/predicates.h"
-
 namespace xjit {
 
 /// Why a cluster of a well-formed graph was refused: `CauseOf<ClusterError>(status)`.
 enum class ClusterError {
-  kAcrossLoops,       // Its members are not all in the same loop.
-  kAcrossConditions,  // One member can run when another does not.
-  kUnsupported,       // A launch node cannot hold one of its members, or take its name.
-  kReentered,         // A path leaves it and returns.
+  kAcrossLoops,       ///< Its members are not all in the same loop.
+  kAcrossConditions,  ///< One member can run when another does not.
+  kUnsupported,       ///< A launch node cannot hold one of its members, or take its name.
+  kReentered,         ///< A path leaves it and returns.
   kDeviceConflict,
 };
 
@@ -31,22 +30,22 @@ enum class ClusterError {
 struct ControlFlow {
   enum Kind : std::uint8_t {
     kNone,
-    kSwitch,  // Only one of its outputs is live, and a node with a dead input does not run.
-    kMerge,   // Runs if any of its data inputs is live.
-    kEnter,   // Passes a value into a loop.
-    kExit,    // Passes a value out of the innermost loop.
+    kSwitch,  ///< Only one of its outputs is live, and a node with a dead input does not run.
+    kMerge,   ///< Runs if any of its data inputs is live.
+    kEnter,   ///< Passes a value into a loop.
+    kExit,    ///< Passes a value out of the innermost loop.
   };
   Kind kind = kNone;
-  Value predicate = {};        // Of a Switch. Switches with the same predicate take the same side.
-  std::uint32_t sides = 2;     // Of a Switch.
-  std::string_view loop = {};  // Of an Enter: the loop's name, which must outlive the planning.
+  Value predicate = {};        ///< Of a Switch. Switches with the same predicate take the same side.
+  std::uint32_t sides = 2;     ///< Of a Switch.
+  std::string_view loop = {};  ///< Of an Enter: the loop's name, which must outlive the planning.
 };
 
 namespace detail {
 
 template <>
 struct CauseTraits<ClusterError> {
-  static constexpr absl::string_view kPayloadKey = "xjit/cluster";
+  static constexpr char kPayloadKey[] = "xjit/ClusterError";
 };
 
 template <class... Pieces>

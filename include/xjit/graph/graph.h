@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/strings/str_cat.h>
+#include <xjit/core/status.h>
 
 #include <concepts>
 #include <cstddef>
@@ -11,8 +12,6 @@
 #include <string>
 #include <string_view>
 #include <utility>
-
-#include "xjit/core/status.h"
 
 namespace xjit {
 
@@ -63,10 +62,10 @@ concept Graph = requires(const G& graph, NodeId node) {
 
 /// Why a graph was refused: `CauseOf<GraphError>(status)`.
 enum class GraphError {
-  kCycle,          // A cycle that no back edge breaks.
-  kDanglingInput,  // An input that names no node.
+  kCycle,          ///< A cycle that no back edge breaks.
+  kDanglingInput,  ///< An input that names no node.
   kDuplicateName,
-  kUnknownName,  // An option names a node that the graph lacks.
+  kUnknownName,  ///< An option names a node that the graph lacks.
   kMalformed,
   kTooLarge,
 };
@@ -75,7 +74,7 @@ namespace detail {
 
 template <>
 struct CauseTraits<GraphError> {
-  static constexpr absl::string_view kPayloadKey = "xjit/graph";
+  static constexpr char kPayloadKey[] = "xjit/GraphError";
 };
 
 template <class... Pieces>
@@ -114,14 +113,14 @@ void ForEachPredecessor(const G& graph, NodeId node, Visit visit) {
 }
 
 template <Graph G>
-std::string NameOf(const G& graph, NodeId node) {
+std::string NodeName(const G& graph, NodeId node) {
   return std::string(GraphTraits<G>::Name(graph, node));
 }
 
 /// "Reshape r".
 template <Graph G>
 std::string OpAndName(const G& graph, NodeId node) {
-  return absl::StrCat(std::string(GraphTraits<G>::Op(graph, node)), " ", detail::NameOf(graph, node));
+  return absl::StrCat(std::string(GraphTraits<G>::Op(graph, node)), " ", detail::NodeName(graph, node));
 }
 
 }  // namespace detail

@@ -1,13 +1,13 @@
 #pragma once
 
+#include <xjit/graph/graph.h>
+
 #include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
 #include <vector>
-
-#include "xjit/graph/graph.h"
 
 namespace xjit::detail {
 

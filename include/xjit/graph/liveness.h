@@ -5,6 +5,9 @@
 #include <absl/status/statusor.h>
 #include <absl/strings/str_join.h>
 #include <absl/types/span.h>
+#include <xjit/graph/clusters.h>
+#include <xjit/graph/conditions.h>
+#include <xjit/graph/encapsulation_rules.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -12,10 +15,6 @@
 #include <string_view>
 #include <utility>
 #include <vector>
-
-#include "xjit/graph/clusters.h"
-#include "xjit/graph/conditions.h"
-#include "xjit/graph/encapsulation_rules.h"
 
 namespace xjit::detail {
 
@@ -53,8 +52,8 @@ class Liveness {
     };
     const auto refuse = [&](ClusterError cause, NodeId node, const char* what, auto describe) {
       const NodeId first = clusters.Leader(node);
-      return detail::ClusterFailure(cause, clusters.name(clusters.Of(node)), what, detail::NameOf(graph, first),
-                                    describe(first), ", but ", detail::NameOf(graph, node), describe(node));
+      return detail::ClusterFailure(cause, clusters.name(clusters.Of(node)), what, detail::NodeName(graph, first),
+                                    describe(first), ", but ", detail::NodeName(graph, node), describe(node));
     };
     NodeId node = first_member_where([](const Node& a, const Node& b) { return a.loop != b.loop; });
     if (node != kNoNode) {

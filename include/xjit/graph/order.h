@@ -2,14 +2,13 @@
 #pragma once
 
 #include <absl/status/statusor.h>
+#include <xjit/graph/graph.h>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string>
 #include <vector>
-
-#include "xjit/graph/graph.h"
 
 namespace xjit::detail {
 
@@ -69,7 +68,7 @@ absl::StatusOr<std::vector<NodeId>> TopologicalOrder(const G& graph, Refuse refu
           }
         });
         if (dangling) {
-          return detail::GraphFailure(GraphError::kDanglingInput, detail::NameOf(graph, node),
+          return detail::GraphFailure(GraphError::kDanglingInput, detail::NodeName(graph, node),
                                       " has a dangling input: it is none of the graph's ", count, " nodes");
         }
         if (waiting.size() == before) {
@@ -95,7 +94,7 @@ absl::StatusOr<std::vector<NodeId>> TopologicalOrder(const G& graph, Refuse refu
 template <Graph G>
 absl::StatusOr<std::vector<NodeId>> TopologicalOrder(const G& graph) {
   return detail::TopologicalOrder(graph, [&](const std::vector<NodeId>& cycle) {
-    const auto name = [&](std::size_t i) { return detail::NameOf(graph, cycle[i]); };
+    const auto name = [&](std::size_t i) { return detail::NodeName(graph, cycle[i]); };
     return detail::GraphFailure(GraphError::kCycle,
                                 "the graph has a cycle: ", detail::Abridged(cycle.size(), " -> ", name));
   });

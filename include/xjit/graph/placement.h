@@ -2,6 +2,10 @@
 #pragma once
 
 #include <absl/status/status.h>
+#include <xjit/graph/clusters.h>
+#include <xjit/graph/disjoint_sets.h>
+#include <xjit/graph/encapsulation_plan.h>
+#include <xjit/graph/encapsulation_rules.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -10,17 +14,12 @@
 #include <utility>
 #include <vector>
 
-#include "xjit/graph/clusters.h"
-#include "xjit/graph/disjoint_sets.h"
-#include "xjit/graph/encapsulation_plan.h"
-#include "xjit/graph/encapsulation_rules.h"
-
 namespace xjit::detail {
 
 /// "variable v is on /device:CPU:1".
 template <Graph G, class Device>
 std::string DescribeRequest(const G& graph, const DeviceRequest<Device>& request) {
-  const std::string name = detail::NameOf(graph, request.node);
+  const std::string name = detail::NodeName(graph, request.node);
   const std::string device = PlacementTraits<Device>::ToString(request.device);
   switch (request.tie) {
     case Tie::kMember:

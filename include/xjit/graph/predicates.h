@@ -2,14 +2,13 @@
 #pragma once
 
 #include <absl/container/flat_hash_set.h>
+#include <xjit/graph/graph.h>
 
 #include <cstddef>
 #include <initializer_list>
 #include <string>
 #include <utility>
 #include <vector>
-
-#include "xjit/graph/graph.h"
 
 namespace xjit {
 

@@ -4,6 +4,8 @@
 #include <absl/container/inlined_vector.h>
 #include <absl/hash/hash.h>
 #include <absl/types/span.h>
+#include <xjit/graph/dedup_rules.h>
+#include <xjit/graph/id_table.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -14,9 +16,6 @@
 #include <utility>
 #include <vector>
 
-#include "xjit/graph/dedup_rules.h"
-#include "xjit/graph/id_table.h"
-
 namespace xjit {
 
 /// Why a node may not merge.
@@ -24,9 +23,9 @@ enum class Hold : std::uint8_t {
   kNone,
   kImpure,
   kKept,
-  kWritten,      // One of its outputs may be written in place.
-  kLoopCarried,  // It takes an input over a back edge.
-  kVetoed,       // Only in `DedupPlan::HeldBack`, since a veto is about a pair.
+  kWritten,      ///< One of its outputs may be written in place.
+  kLoopCarried,  ///< It takes an input over a back edge.
+  kVetoed,       ///< Only in `DedupPlan::HeldBack`, since a veto is about a pair.
 };
 
 namespace detail {

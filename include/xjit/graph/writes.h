@@ -5,14 +5,13 @@
 #include <absl/container/flat_hash_set.h>
 #include <absl/container/inlined_vector.h>
 #include <absl/status/statusor.h>
+#include <xjit/graph/dedup_rules.h>
+#include <xjit/graph/graph.h>
+#include <xjit/graph/order.h>
 
 #include <cstddef>
 #include <string>
 #include <vector>
-
-#include "xjit/graph/dedup_rules.h"
-#include "xjit/graph/graph.h"
-#include "xjit/graph/order.h"
 
 namespace xjit::detail {
 

@@ -113,8 +113,9 @@ struct detail::DynamicTensorTraits<DLTensor> {
   static absl::Status Run(const GatherPlan& plan, const Device& device, const DLTensor& params, const DLTensor& indices,
                           const DLTensor& out, const DLTensor* fill) {
     constexpr bool kCuda = UsesCudaMemory<Device>;
-    if (params.dtype.bits * params.dtype.lanes % 8 != 0)
+    if (params.dtype.bits * params.dtype.lanes % 8 != 0) {
       return dlpack::RefuseType("params", params.dtype, "whole bytes");
+    }
     absl::Status status = detail::FirstError({
         dlpack::CheckSameType("out", out.dtype, params.dtype),
         dlpack::Check("params", params, plan.params_shape(), kCuda, 1),

@@ -5,6 +5,9 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>
 #include <flatbuffers/flatbuffers.h>
+#include <xjit/call_module/call.h>
+#include <xjit/call_module/target.h>
+#include <xjit/core/status.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -12,10 +15,6 @@
 #include <string>
 #include <string_view>
 #include <vector>
-
-#include "xjit/call_module/call.h"
-#include "xjit/call_module/target.h"
-#include "xjit/core/status.h"
 
 namespace xjit {
 
@@ -185,8 +184,9 @@ inline std::vector<std::string> Avals(Fields& fields, const Fields::Table* expor
   for (const Fields::Table* aval : AvalTables(fields, exported, slot, index_slot)) {
     const auto dtype = fields.Scalar<std::uint8_t>(aval, kDtypeSlot);
     std::string sizes;
-    for (const std::string& size : fields.Strings(aval, kShapeSlot))
+    for (const std::string& size : fields.Strings(aval, kShapeSlot)) {
       absl::StrAppend(&sizes, sizes.empty() ? "" : ",", size);
+    }
     avals.push_back(absl::StrCat(dtype < std::size(kDtypes) ? kDtypes[dtype] : "unknown", "[", sizes, "]"));
   }
   return avals;
@@ -218,8 +218,9 @@ inline absl::StatusOr<JaxExport> ReadJaxExport(std::string_view bytes) {
   exported.calling_convention_version = fields.Scalar<std::uint16_t>(root, kCallingConventionVersion);
   exported.function_name = fields.String(root, kFunctionName);
   exported.platforms = fields.Strings(root, kPlatforms);
-  for (const Fields::Table* check : fields.Tables(root, kDisabledChecks))
+  for (const Fields::Table* check : fields.Tables(root, kDisabledChecks)) {
     exported.disabled_checks.push_back(DisabledCheck(fields, check));
+  }
   exported.in_avals = Avals(fields, root, kInAvals, kInAvalIndices);
   exported.out_avals = Avals(fields, root, kOutAvals, kOutAvalIndices);
   exported.module_kept_var_idx = fields.Indices<std::uint16_t>(root, kKeptInputs);
@@ -227,8 +228,9 @@ inline absl::StatusOr<JaxExport> ReadJaxExport(std::string_view bytes) {
   if (exported.nr_devices == 0) exported.nr_devices = fields.Scalar<std::int16_t>(root, kNrDevicesShort);
   exported.uses_global_constants = fields.Scalar<std::uint8_t>(root, kUsesGlobalConstants) != 0;
   const auto* module = fields.Vector<std::uint8_t>(root, kModule);
-  if (!fields.ok() || module == nullptr)
+  if (!fields.ok() || module == nullptr) {
     return absl::InvalidArgumentError("not a serialized jax.export, or a damaged one");
+  }
   exported.module = {reinterpret_cast<const char*>(module->data()), module->size()};
   return exported;
 }

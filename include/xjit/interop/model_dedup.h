@@ -3,6 +3,8 @@
 
 #include <absl/status/status.h>
 #include <absl/status/statusor.h>
+#include <xjit/dedup.h>
+#include <xjit/interop/erase_elements.h>
 
 #include <cstddef>
 #include <map>
@@ -11,18 +13,15 @@
 #include <utility>
 #include <vector>
 
-#include "xjit/dedup.h"
-#include "xjit/interop/erase_elements.h"
-
 namespace xjit {
 
 /// What one of the user's own ops does. It also overrides what is known of a built-in op of that name.
 struct OpDeclaration {
-  std::string name = {};  // In ONNX, "domain.Op".
+  std::string name = {};  ///< In ONNX, "domain.Op".
   bool pure = false;
   bool commutative = false;
-  bool fresh = false;                    // No output shares a buffer with an input, or with anything stored.
-  std::vector<std::size_t> writes = {};  // The inputs that it writes in place.
+  bool fresh = false;                    ///< No output shares a buffer with an input, or with anything stored.
+  std::vector<std::size_t> writes = {};  ///< The inputs that it writes in place.
 };
 
 struct ModelDedupOptions {
@@ -41,9 +40,9 @@ struct DedupSummary {
     std::string example;
   };
 
-  Count nodes;  // Outside functions.
+  Count nodes;  ///< Outside functions.
   Count function_nodes;
-  Count initializers;  // ONNX only.
+  Count initializers;  ///< ONNX only.
   std::map<std::string, std::size_t> merged_by_op;
   std::map<std::pair<std::string, Hold>, Held> held_by_op;
 };

@@ -5,8 +5,8 @@
 //   return std::move(*plan).Apply(model);
 #pragma once
 
-#include "xjit/interop/model_dedup.h"
-#include "xjit/interop/onnx/dedup_adapter.h"
+#include <xjit/interop/model_dedup.h>
+#include <xjit/interop/onnx/dedup_adapter.h>
 
 namespace xjit {
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/strings/str_cat.h>
+#include <xjit/call_module/call.h>
 
 #include <algorithm>
 #include <concepts>
@@ -14,8 +15,6 @@
 #include <unordered_map>
 #include <utility>
 #include <vector>
-
-#include "xjit/call_module/call.h"
 
 namespace xjit {
 
@@ -115,8 +114,9 @@ std::unordered_map<std::string_view, PartialShape> DeclaredShapes(const Nodes& n
   for (const auto& node : nodes) {
     if (node.op() != "Placeholder") continue;
     const auto& declared = AttributeOf(node, "shape");
-    if (declared.has_shape() && declared.shape().dim_size() <= kMaxRank)
+    if (declared.has_shape() && declared.shape().dim_size() <= kMaxRank) {
       shapes[node.name()] = PartialShapeOf(declared.shape());
+    }
   }
   return shapes;
 }
@@ -143,8 +143,9 @@ std::vector<FoundModuleCall> FindModuleCalls(const GraphDef& graph) {
   }
   for (const auto& function : graph.library().function()) {
     for (const auto& node : function.node_def()) {
-      if (std::string_view(node.op()) == kOp)
+      if (std::string_view(node.op()) == kOp) {
         found.push_back({function.signature().name(), node.name(), adapt::CallOf(node)});
+      }
     }
   }
   return found;

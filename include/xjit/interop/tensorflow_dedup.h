@@ -5,10 +5,10 @@
 //   return std::move(*plan).Apply(graph_def);
 #pragma once
 
-#include <type_traits>
+#include <xjit/interop/model_dedup.h>
+#include <xjit/interop/tensorflow/dedup_adapter.h>
 
-#include "xjit/interop/model_dedup.h"
-#include "xjit/interop/tensorflow/dedup_adapter.h"
+#include <type_traits>
 
 namespace xjit {
 

@@ -7,17 +7,16 @@
 #pragma once
 
 #include <absl/status/statusor.h>
+#include <xjit/interop/tensorflow/clustered_graph.h>
+#include <xjit/interop/tensorflow/encapsulation_options.h>
+#include <xjit/interop/tensorflow/launch_specs.h>
+#include <xjit/interop/tensorflow/launch_writer.h>
+#include <xjit/interop/tensorflow/saved_model.h>
 
 #include <cstddef>
 #include <string>
 #include <utility>
 #include <vector>
-
-#include "xjit/interop/tensorflow/clustered_graph.h"
-#include "xjit/interop/tensorflow/encapsulation_options.h"
-#include "xjit/interop/tensorflow/launch_specs.h"
-#include "xjit/interop/tensorflow/launch_writer.h"
-#include "xjit/interop/tensorflow/saved_model.h"
 
 namespace xjit {
 

@@ -64,7 +64,7 @@ inline absl::Status DeclinedError(const Signature& signature, Decline decline) {
                                 : decline == Decline::kRecompileLimit ? absl::StatusCode::kResourceExhausted
                                                                       : absl::StatusCode::kAborted;
   return detail::LaunchFailure(code, LaunchError::kDeclined, signature.ToString(),
-                               " is not compiled: ", detail::AbslView(DeclineName(decline)));
+                               " is not compiled: ", detail::AbslView(NameOf(decline)));
 }
 
 class CacheCore : public std::enable_shared_from_this<CacheCore> {

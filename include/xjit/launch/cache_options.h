@@ -33,7 +33,7 @@ enum class Decline {
   kVariablesChanging,  ///< The variables changed shape during each of 16 compiles in a row.
 };
 
-constexpr std::string_view DeclineName(Decline decline) {
+constexpr std::string_view NameOf(Decline decline) {
   switch (decline) {
     case Decline::kNotYetHot:
       return "the signature is not hot yet";
@@ -65,7 +65,7 @@ enum class MissReason {
   kFailed,        ///< Its last compile failed.
 };
 
-constexpr std::string_view MissReasonName(MissReason reason) {
+constexpr std::string_view NameOf(MissReason reason) {
   switch (reason) {
     case MissReason::kFirstCall:
       return "first call";

@@ -94,7 +94,7 @@ inline std::string ConfigText(const ConfigState& state) {
   for (const InputRole& role : roles) {
     const bool read_only = detail::IsResource(role.kind) && !role.writable;
     absl::StrAppend(&text, &role == roles.data() ? "" : ", ", read_only ? "read-only " : "",
-                    detail::AbslView(InputKindName(role.kind)));
+                    detail::AbslView(NameOf(role.kind)));
   }
   text += ")";
   table("attribute", function.attributes);

@@ -48,7 +48,7 @@ struct InputRole {
 
 /// "argument 2".
 inline std::string InputLabel(InputKind kind, int index) {
-  return absl::StrCat(detail::AbslView(InputKindName(kind)), " ", index);
+  return absl::StrCat(detail::AbslView(NameOf(kind)), " ", index);
 }
 
 inline absl::Status CheckIndexList(const char* list, const std::vector<int>& indices, int inputs) {

@@ -63,8 +63,9 @@ class KeyWriter {
   static std::int64_t AliasBits(int alias) { return std::int64_t{alias + 1} << kAliasShift; }
 
   std::int64_t* Extend(std::size_t count) {
-    if (count > static_cast<std::size_t>(limit_ - end_)) [[unlikely]]
+    if (count > static_cast<std::size_t>(limit_ - end_)) [[unlikely]] {
       Spill(count);
+    }
     end_ += count;
     return end_ - count;
   }

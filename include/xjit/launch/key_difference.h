@@ -57,13 +57,13 @@ void ForEachDifference(const LaunchConfig& config, KeyWords before, KeyWords aft
     }
     if (was.initialized != now.initialized) {
       const auto text = [](const KeyInput& input) {
-        return input.initialized ? DTypeName(input.dtype) + detail::ShapeText(input.dims) : "uninitialized";
+        return input.initialized ? NameOf(input.dtype) + detail::ShapeText(input.dims) : "uninitialized";
       };
       report(index, [&] { return "value" + detail::WasNow(text(was), text(now)); });
       continue;
     }
     if (was.dtype != now.dtype) {
-      report(index, [&] { return "dtype" + detail::WasNow(DTypeName(was.dtype), DTypeName(now.dtype)); });
+      report(index, [&] { return "dtype" + detail::WasNow(NameOf(was.dtype), NameOf(now.dtype)); });
     }
     if (was.dims.size() != now.dims.size()) {
       report(index, [&] { return "shape" + detail::WasNow(detail::ShapeText(was.dims), detail::ShapeText(now.dims)); });

@@ -24,8 +24,9 @@ template <LaunchTensor T>
     return detail::InvalidLaunch(LaunchError::kBadInput, "got a variable, want a tensor");
   }
   const Variable<T>* variable = InputAccess::VariableOf(input);
-  if (InputAccess::TensorOf(input))
+  if (InputAccess::TensorOf(input)) {
     return detail::InvalidLaunch(LaunchError::kBadInput, "got a tensor, want a variable");
+  }
   if (!variable) return detail::InvalidLaunch(LaunchError::kEmptyHandle, "got a null variable");
   return detail::InvalidLaunch(LaunchError::kWrongDevice, "the variable is on ", detail::QuotedName(variable->device()),
                                ", but the launch is on ", detail::QuotedName(config.device_name()));

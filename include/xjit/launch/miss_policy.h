@@ -29,8 +29,9 @@ constexpr std::uint64_t RetryGap(std::uint64_t streak, std::uint64_t max_gap) {
 inline std::optional<Decline> Refusal(const CacheOptions& options, CompileMode mode, const CacheFamily& family,
                                       std::uint64_t requests) {
   if (family.compiles >= options.recompile_limit && requests < options.hot_requests) return Decline::kRecompileLimit;
-  if (mode == CompileMode::kLazy && family.ever_compiled && requests < options.lazy_requests)
+  if (mode == CompileMode::kLazy && family.ever_compiled && requests < options.lazy_requests) {
     return Decline::kNotYetHot;
+  }
   return std::nullopt;
 }
 
@@ -63,8 +64,9 @@ inline std::pair<MissReason, std::string> ExplainMiss(CacheContents& contents, c
   }
   if (const CacheNote* note = CacheContents::FindNote(family, key.hash)) {
     if (note->fate == CacheNote::Fate::kEvicted) return {MissReason::kEvicted, "its executable was evicted"};
-    if (note->fate == CacheNote::Fate::kTooLarge)
+    if (note->fate == CacheNote::Fate::kTooLarge) {
       return {MissReason::kTooLarge, "its executable did not fit the budget"};
+    }
   }
   if (!family.entries.empty()) {
     return {MissReason::kNewSignature,

@@ -82,7 +82,7 @@ inline absl::Status CheckInputSpec(InputKind kind, const InputSpec& input) {
     return absl::OkStatus();
   }
   return detail::InvalidLaunch(LaunchError::kBadInput, "got ", input.bytes.size(), " bytes, want ", *count,
-                               " elements of ", DTypeName(input.dtype));
+                               " elements of ", NameOf(input.dtype));
 }
 
 }  // namespace detail
@@ -128,8 +128,8 @@ class Signature {
   std::string ToString() const {
     std::string text = detail::FunctionLabel(config_.function().name, config_.function().fingerprint);
     for (int index = 0; const InputSpec& input : inputs_) {
-      absl::StrAppend(&text, index == 0 ? "" : ", ", detail::AbslView(InputKindName(kind(index))), " ",
-                      input.initialized ? DTypeName(input.dtype) + detail::ShapeText(input.dims) : "uninitialized");
+      absl::StrAppend(&text, index == 0 ? "" : ", ", detail::AbslView(NameOf(kind(index))), " ",
+                      input.initialized ? NameOf(input.dtype) + detail::ShapeText(input.dims) : "uninitialized");
       if (input.same_as) absl::StrAppend(&text, " = input ", *input.same_as);
       ++index;
     }

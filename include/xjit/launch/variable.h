@@ -22,8 +22,8 @@ struct InputAccess;
 
 inline absl::Status CheckSameDType(DType before, DType after) {
   if (before == after) return absl::OkStatus();
-  return detail::InvalidLaunch(LaunchError::kBadUpdate, "got an update of ", DTypeName(after), ", but the variable is ",
-                               DTypeName(before));
+  return detail::InvalidLaunch(LaunchError::kBadUpdate, "got an update of ", NameOf(after), ", but the variable is ",
+                               NameOf(before));
 }
 
 }  // namespace detail

@@ -1,6 +1,5 @@
 // A real GPU: each tensor is copied there, at the same misalignment, and the result is copied back.
 #include <xjit/interop/dlpack.h>
-
 #include <xjit/gather.cuh>
 
 #include "gather/device_memory.cuh"

@@ -1,9 +1,9 @@
 // The answers that TensorFlow, NumPy, JAX and ONNX Runtime gave, from the shared data.
 #include <xjit/gather/planner.h>
+#include <nlohmann/json.hpp>
 
 #include <fstream>
 #include <map>
-#include <nlohmann/json.hpp>
 
 #include "gather/suite/runner.h"
 #include "gather/suite/tensor.h"

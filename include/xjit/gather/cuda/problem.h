@@ -26,8 +26,9 @@ class FillPattern {
     FillPattern pattern;
     if (element.empty()) return pattern;
     for (std::size_t period = 1; period <= std::min(element.size(), kMaxPeriod); ++period) {
-      if (element.size() % period != 0 || !std::equal(element.begin() + period, element.end(), element.begin()))
+      if (element.size() % period != 0 || !std::equal(element.begin() + period, element.end(), element.begin())) {
         continue;
+      }
       pattern.period_ = Divisor<std::uint64_t>(period);
       for (std::size_t i = 0; i < sizeof pattern.bytes_; ++i) pattern.bytes_[i] = element[i % period];
       return pattern;

@@ -9,10 +9,10 @@
 #include <xjit/core/float16.h>
 #include <xjit/gather/cuda/gradient.h>
 #include <xjit/gather/cuda/launch.h>
+#include <cub/device/device_radix_sort.cuh>
 
 #include <cstddef>
 #include <cstdint>
-#include <cub/device/device_radix_sort.cuh>
 #include <limits>
 #include <type_traits>
 #include <utility>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/container/inlined_vector.h>
+#include <xjit/interop/attribute_key.h>
 
 #include <algorithm>
 #include <array>
@@ -11,8 +12,6 @@
 #include <string_view>
 #include <utility>
 #include <vector>
-
-#include "xjit/interop/attribute_key.h"
 
 namespace xjit::detail::onnx {
 

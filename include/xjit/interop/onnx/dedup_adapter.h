@@ -3,6 +3,11 @@
 
 #include <absl/container/flat_hash_set.h>
 #include <absl/status/statusor.h>
+#include <xjit/interop/model_dedup.h>
+#include <xjit/interop/onnx/attributes.h>
+#include <xjit/interop/onnx/effects.h>
+#include <xjit/interop/onnx/graph.h>
+#include <xjit/interop/onnx/rewrite.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -12,12 +17,6 @@
 #include <string_view>
 #include <utility>
 #include <vector>
-
-#include "xjit/interop/model_dedup.h"
-#include "xjit/interop/onnx/attributes.h"
-#include "xjit/interop/onnx/effects.h"
-#include "xjit/interop/onnx/graph.h"
-#include "xjit/interop/onnx/rewrite.h"
 
 namespace xjit::detail::onnx {
 
@@ -72,8 +71,9 @@ class DedupAdapter {
     } else {
       const bool constant =
           op(id).name == "Constant" && node.proto->output_size() == 1 && !node.proto->output(0).empty();
-      if (!constant || !onnx::AppendConstant(key, *node.proto))
+      if (!constant || !onnx::AppendConstant(key, *node.proto)) {
         onnx::AppendAttributes(key, *node.proto, op(id).defaults);
+      }
       if (op(id).flags & kOutputsMatter) {
         for (const std::string& output : node.proto->output()) key.Number('o', output.empty());
       }

@@ -5,6 +5,9 @@
 #include <absl/status/statusor.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
+#include <xjit/interop/model_dedup.h>
+#include <xjit/interop/onnx/graph.h>
+#include <xjit/interop/onnx/ops.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -14,10 +17,6 @@
 #include <tuple>
 #include <utility>
 #include <vector>
-
-#include "xjit/interop/model_dedup.h"
-#include "xjit/interop/onnx/graph.h"
-#include "xjit/interop/onnx/ops.h"
 
 namespace xjit::detail::onnx {
 

@@ -4,6 +4,8 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/status/statusor.h>
 #include <absl/types/span.h>
+#include <xjit/graph/graph.h>
+#include <xjit/interop/onnx/walk.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -13,9 +15,6 @@
 #include <type_traits>
 #include <utility>
 #include <vector>
-
-#include "xjit/graph/graph.h"
-#include "xjit/interop/onnx/walk.h"
 
 namespace xjit::detail::onnx {
 
@@ -118,8 +117,9 @@ class IndexedModel {
       return status;
     }
     const GraphProto& graph = *scopes_[scope].graph;
-    for (const auto& tensor : graph.initializer())
+    for (const auto& tensor : graph.initializer()) {
       status.Update(AddSource({tensor.name(), scope, nullptr, &tensor, tensor.name().empty()}));
+    }
     for (const auto& tensor : graph.sparse_initializer()) status.Update(AddSource({tensor.values().name(), scope}));
     for (const auto& input : graph.input()) {
       const auto found = scopes_[scope].values.find(input.name());

@@ -1,13 +1,13 @@
 // What is known of each of ONNX's ops.
 #pragma once
 
+#include <xjit/interop/attribute_key.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <iterator>
 #include <string_view>
 #include <tuple>
-
-#include "xjit/interop/attribute_key.h"
 
 namespace xjit::detail::onnx {
 
@@ -30,7 +30,7 @@ struct OpRow {
 
 /// Sorted by domain, name and opset.
 inline constexpr OpRow kOpTable[] = {
-#include "xjit/interop/onnx/op_table.inc"
+#include <xjit/interop/onnx/op_table.inc>
 };
 
 inline std::string_view CanonicalDomain(std::string_view domain) { return domain == "ai.onnx" ? "" : domain; }

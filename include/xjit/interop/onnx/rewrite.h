@@ -1,13 +1,13 @@
 // Applying a dedup plan to an ONNX model.
 #pragma once
 
+#include <xjit/interop/model_dedup.h>
+#include <xjit/interop/onnx/graph.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string_view>
-
-#include "xjit/interop/model_dedup.h"
-#include "xjit/interop/onnx/graph.h"
 
 namespace xjit::detail::onnx {
 
@@ -46,8 +46,9 @@ void Rewrite(const IndexedModel<Model>& index, const DedupPlan& plan) {
   for (NodeId node = 0; node < index.results(); ++node) {
     const auto inputs = index.inputs(node);
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      if (plan.removed(inputs[i].node))
+      if (plan.removed(inputs[i].node)) {
         *onnx::Editable(index.nodes()[node].proto).mutable_input(i) = new_name(inputs[i]);
+      }
     }
   }
   for (std::uint32_t s = 0; s < index.scopes().size(); ++s) {

@@ -1,11 +1,11 @@
 // Visiting the graphs and tensors that are nested in an ONNX model.
 #pragma once
 
+#include <xjit/interop/onnx/attributes.h>
+
 #include <type_traits>
 #include <utility>
 #include <vector>
-
-#include "xjit/interop/onnx/attributes.h"
 
 namespace xjit::detail::onnx {
 
@@ -70,8 +70,9 @@ std::vector<TensorOf<Model>*> ExternalTensors(Model& model) {
   for (const auto& function : model.functions()) {
     attributes(function.attribute_proto());
     onnx::ForEachGraphIn(function.attribute_proto(), graphs);
-    for (const auto& node : function.node())
+    for (const auto& node : function.node()) {
       attributes(node.attribute()), onnx::ForEachGraphIn(node.attribute(), graphs);
+    }
   }
   return found;
 }

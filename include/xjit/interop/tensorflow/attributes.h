@@ -3,6 +3,9 @@
 
 #include <absl/container/inlined_vector.h>
 #include <absl/functional/function_ref.h>
+#include <xjit/graph/device_name.h>
+#include <xjit/interop/attribute_key.h>
+#include <xjit/interop/tensorflow/ops.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -12,10 +15,6 @@
 #include <string>
 #include <string_view>
 #include <utility>
-
-#include "xjit/graph/device_name.h"
-#include "xjit/interop/attribute_key.h"
-#include "xjit/interop/tensorflow/ops.h"
 
 namespace xjit::detail::tf {
 
@@ -129,8 +128,9 @@ void AppendTensor(AttributeKey& key, const Tensor& tensor) {
   auto [list, width] = tf::PackedList(tensor);
 
   if (count && width > 0 && !content.empty()) {
-    if (content.size() % width == 0 && content.size() / width == *count)
+    if (content.size() % width == 0 && content.size() / width == *count) {
       return key.Bytes(WithoutFinalRun(content, width));
+    }
   } else if (count && width > 0 && list.size() % width == 0 && list.size() / width <= *count) {
     list.resize(list.empty() ? width : WithoutFinalRun(list, width).size());  // No values mean zeros.
     return key.OwnedBytes(std::move(list));

@@ -2,11 +2,10 @@
 #pragma once
 
 #include <absl/container/inlined_vector.h>
+#include <xjit/interop/tensorflow/graph.h>
 
 #include <algorithm>
 #include <cstdint>
-
-#include "xjit/interop/tensorflow/graph.h"
 
 namespace xjit::detail::tf {
 

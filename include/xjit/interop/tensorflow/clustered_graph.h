@@ -3,6 +3,11 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/status/statusor.h>
+#include <xjit/encapsulate.h>
+#include <xjit/interop/tensorflow/colocation.h>
+#include <xjit/interop/tensorflow/constants.h>
+#include <xjit/interop/tensorflow/origins.h>
+#include <xjit/interop/tensorflow/saved_model.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -11,12 +16,6 @@
 #include <string_view>
 #include <utility>
 #include <vector>
-
-#include "xjit/encapsulate.h"
-#include "xjit/interop/tensorflow/colocation.h"
-#include "xjit/interop/tensorflow/constants.h"
-#include "xjit/interop/tensorflow/origins.h"
-#include "xjit/interop/tensorflow/saved_model.h"
 
 namespace xjit::detail::tf {
 

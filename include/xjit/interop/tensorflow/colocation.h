@@ -2,6 +2,9 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <xjit/graph/device_name.h>
+#include <xjit/graph/disjoint_sets.h>
+#include <xjit/interop/tensorflow/graph.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -10,10 +13,6 @@
 #include <string_view>
 #include <utility>
 #include <vector>
-
-#include "xjit/graph/device_name.h"
-#include "xjit/graph/disjoint_sets.h"
-#include "xjit/interop/tensorflow/graph.h"
 
 namespace xjit::detail::tf {
 

@@ -2,14 +2,13 @@
 #pragma once
 
 #include <absl/container/flat_hash_set.h>
+#include <xjit/interop/tensorflow/calls.h>
+#include <xjit/interop/tensorflow/graph.h>
 
 #include <algorithm>
 #include <cstddef>
 #include <utility>
 #include <vector>
-
-#include "xjit/interop/tensorflow/calls.h"
-#include "xjit/interop/tensorflow/graph.h"
 
 namespace xjit::detail::tf {
 

@@ -2,6 +2,12 @@
 #pragma once
 
 #include <absl/status/statusor.h>
+#include <xjit/interop/model_dedup.h>
+#include <xjit/interop/tensorflow/effects.h>
+#include <xjit/interop/tensorflow/graph.h>
+#include <xjit/interop/tensorflow/identity.h>
+#include <xjit/interop/tensorflow/rewrite.h>
+#include <xjit/interop/tensorflow/saved_model.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -9,13 +15,6 @@
 #include <string_view>
 #include <utility>
 #include <vector>
-
-#include "xjit/interop/model_dedup.h"
-#include "xjit/interop/tensorflow/effects.h"
-#include "xjit/interop/tensorflow/graph.h"
-#include "xjit/interop/tensorflow/identity.h"
-#include "xjit/interop/tensorflow/rewrite.h"
-#include "xjit/interop/tensorflow/saved_model.h"
 
 namespace xjit::detail::tf {
 
@@ -78,8 +77,9 @@ class DedupAdapter {
     if (names.empty()) tf::MarkUnread(graph_, kept_);
     for (const std::string& name : names) {
       const NodeId node = Find(name);
-      if (node == kNoNode)
+      if (node == kNoNode) {
         return detail::GraphFailure(GraphError::kUnknownName, "cannot keep '", name, "': no node has that name");
+      }
       kept_[node] = true;
     }
     for (const Reference& reference : references) {

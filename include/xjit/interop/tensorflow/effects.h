@@ -1,15 +1,15 @@
 // What each node of a TensorFlow graph does to buffers, through function calls too.
 #pragma once
 
+#include <xjit/graph/dedup_rules.h>
+#include <xjit/interop/model_dedup.h>
+#include <xjit/interop/tensorflow/calls.h>
+#include <xjit/interop/tensorflow/graph.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
-
-#include "xjit/graph/dedup_rules.h"
-#include "xjit/interop/model_dedup.h"
-#include "xjit/interop/tensorflow/calls.h"
-#include "xjit/interop/tensorflow/graph.h"
 
 namespace xjit::detail::tf {
 
@@ -143,8 +143,9 @@ class Effects {
         flows_.push_back({kind == OpKind::kWhile ? Value{call, i} : arguments[i], {scope.parameters + i, 0}});
       }
       if (body != nullptr && graph.FindFunction(body->func().name()) != callee) continue;
-      for (std::uint32_t i = 0; i < scope.end - scope.results; ++i)
+      for (std::uint32_t i = 0; i < scope.end - scope.results; ++i) {
         flows_.push_back({{scope.results + i, 0}, {call, i}});
+      }
     }
   }
 

@@ -16,7 +16,7 @@ struct TensorFlowEncapsulationOptions {
 struct EncapsulationSummary {
   struct Override {
     std::string node;
-    std::string device;  // What it asked for.
+    std::string device;  ///< What it asked for.
   };
   /// Tensors have the names that they had before.
   struct Launch {
@@ -27,8 +27,8 @@ struct EncapsulationSummary {
   };
 
   std::vector<Launch> launches;
-  std::vector<std::string> left_outside;   // Nodes that name a cluster, but cannot be in one.
-  std::size_t clustered_in_functions = 0;  // Nodes that name a cluster in a function body, which is left as it is.
+  std::vector<std::string> left_outside;   ///< Nodes that name a cluster, but cannot be in one.
+  std::size_t clustered_in_functions = 0;  ///< Nodes that name a cluster in a function body, which is left as it is.
 };
 
 }  // namespace xjit

@@ -5,6 +5,9 @@
 #include <absl/hash/hash.h>
 #include <absl/status/statusor.h>
 #include <absl/types/span.h>
+#include <xjit/graph/graph.h>
+#include <xjit/graph/id_table.h>
+#include <xjit/interop/tensorflow/ops.h>
 
 #include <algorithm>
 #include <array>
@@ -16,10 +19,6 @@
 #include <string_view>
 #include <type_traits>
 #include <vector>
-
-#include "xjit/graph/graph.h"
-#include "xjit/graph/id_table.h"
-#include "xjit/interop/tensorflow/ops.h"
 
 namespace xjit::detail::tf {
 

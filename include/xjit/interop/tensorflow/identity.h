@@ -3,6 +3,10 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/status/status.h>
+#include <xjit/graph/order.h>
+#include <xjit/interop/tensorflow/attributes.h>
+#include <xjit/interop/tensorflow/colocation.h>
+#include <xjit/interop/tensorflow/graph.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -11,11 +15,6 @@
 #include <string_view>
 #include <utility>
 #include <vector>
-
-#include "xjit/graph/order.h"
-#include "xjit/interop/tensorflow/attributes.h"
-#include "xjit/interop/tensorflow/colocation.h"
-#include "xjit/interop/tensorflow/graph.h"
 
 namespace xjit::detail::tf {
 
@@ -48,8 +47,9 @@ class Identities {
     std::vector<NodeId> numbers(graph.size());
     absl::flat_hash_map<AttributeKey, std::uint32_t> values, classes, callables;
     for (const std::uint32_t f : functions) {
-      for (const NodeId node : bodies[f])
+      for (const NodeId node : bodies[f]) {
         numbers[node] = values.emplace(ValueKey(graph, node, numbers), node).first->second;
+      }
       AttributeKey key = FunctionKey(graph, f, numbers);
       key.Bytes(gradients[f]);
       class_[f] = classes.emplace(std::move(key), f).first->second;

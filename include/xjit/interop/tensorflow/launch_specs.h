@@ -4,6 +4,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/status/statusor.h>
 #include <absl/strings/ascii.h>
+#include <xjit/interop/tensorflow/clustered_graph.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -11,8 +12,6 @@
 #include <string>
 #include <string_view>
 #include <vector>
-
-#include "xjit/interop/tensorflow/clustered_graph.h"
 
 namespace xjit::detail::tf {
 

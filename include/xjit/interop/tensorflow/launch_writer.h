@@ -3,6 +3,9 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
+#include <xjit/interop/erase_elements.h>
+#include <xjit/interop/tensorflow/clustered_graph.h>
+#include <xjit/interop/tensorflow/launch_specs.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -10,10 +13,6 @@
 #include <string_view>
 #include <utility>
 #include <vector>
-
-#include "xjit/interop/erase_elements.h"
-#include "xjit/interop/tensorflow/clustered_graph.h"
-#include "xjit/interop/tensorflow/launch_specs.h"
 
 namespace xjit::detail::tf {
 

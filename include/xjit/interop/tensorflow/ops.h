@@ -1,6 +1,8 @@
 // What is known of each of TensorFlow's ops.
 #pragma once
 
+#include <xjit/interop/attribute_key.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -10,8 +12,6 @@
 #include <string_view>
 #include <utility>
 #include <vector>
-
-#include "xjit/interop/attribute_key.h"
 
 namespace xjit::detail::tf {
 
@@ -38,7 +38,7 @@ struct OpRow {
 
 /// Sorted by name.
 inline constexpr OpRow kOpTable[] = {
-#include "xjit/interop/tensorflow/op_table.inc"
+#include <xjit/interop/tensorflow/op_table.inc>
 };
 
 inline const OpRow* FindOpRow(std::string_view name) {

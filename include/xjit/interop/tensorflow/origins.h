@@ -2,6 +2,8 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <xjit/graph/encapsulation_rules.h>
+#include <xjit/interop/tensorflow/tensors.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -9,9 +11,6 @@
 #include <string_view>
 #include <utility>
 #include <vector>
-
-#include "xjit/graph/encapsulation_rules.h"
-#include "xjit/interop/tensorflow/tensors.h"
 
 namespace xjit::detail::tf {
 

@@ -3,16 +3,15 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
+#include <xjit/interop/model_dedup.h>
+#include <xjit/interop/tensorflow/colocation.h>
+#include <xjit/interop/tensorflow/graph.h>
 
 #include <algorithm>
 #include <cstddef>
 #include <string>
 #include <string_view>
 #include <vector>
-
-#include "xjit/interop/model_dedup.h"
-#include "xjit/interop/tensorflow/colocation.h"
-#include "xjit/interop/tensorflow/graph.h"
 
 namespace xjit::detail::tf {
 
@@ -78,8 +77,9 @@ void Rewrite(const IndexedGraph<GraphDef>& graph, const Colocation& colocation, 
     const NodeId begin = graph.scopes()[scope].begin;
     auto& body = body_of(scope);
     for (NodeId node = begin; node < graph.scopes()[scope].parameters; ++node) {
-      if (!plan.removed(node) && tf::ReadsRemoved(graph, plan, node))
+      if (!plan.removed(node) && tf::ReadsRemoved(graph, plan, node)) {
         tf::RepointInputs(graph, plan, node, body[node - begin]);
+      }
     }
     detail::EraseElements(body, [&](int i) { return plan.removed(begin + i); });
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/strings/str_cat.h>
+#include <xjit/interop/tensorflow/graph.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -9,8 +10,6 @@
 #include <string>
 #include <string_view>
 #include <vector>
-
-#include "xjit/interop/tensorflow/graph.h"
 
 namespace xjit::detail::tf {
 
