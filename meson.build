@@ -4,8 +4,9 @@ project('xjit', 'cpp',
     check: true).stdout().strip(),
   license: 'Apache-2.0',
   meson_version: '>=1.0',
+  # A target's files compile as one, which spares instantiating the same templates for each.
   default_options: ['cpp_std=c++20', 'warning_level=2', 'buildtype=custom', 'optimization=2', 'debug=false',
-                    'b_ndebug=true'],
+                    'b_ndebug=true', 'unity=on', 'unity_size=16'],
 )
 
 fs = import('fs')

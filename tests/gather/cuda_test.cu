@@ -99,6 +99,14 @@ TEST_CASE("A captured graph replays a gather and its gradient, and each replay h
   Must(cudaGraphDestroy(graph));
 }
 
+TEST_CASE("The gradient names an earlier error of the caller's, and leaves it for them to read") {
+  const GatherPlan plan = *Gather().Plan({4}, {8});
+  REQUIRE(cudaSetDevice(-1) == cudaErrorInvalidDevice);
+  CHECK(std::string(GatherGradientScratchBytes<float>(plan).status().message()).starts_with("gather: an earlier CUDA"));
+  CHECK(cudaGetLastError() == cudaErrorInvalidDevice);
+  CHECK(GatherGradientScratchBytes<float>(plan).ok());
+}
+
 TEST_CASE("One plan runs on two streams at once, and an error stays on its own") {
   constexpr int kPicks = 1 << 20;
   const GatherPlan plan = *Gather().Plan({4}, {kPicks});

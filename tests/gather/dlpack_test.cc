@@ -6,6 +6,17 @@
 #include "gather/suite/tensor.h"
 #include "support/catch.h"
 
+namespace {
+struct HostAsGpu {};
+}  // namespace
+
+template <>
+struct xjit::GatherDevice<HostAsGpu> {
+  static constexpr bool kUsesCudaMemory = true;
+  static absl::Status Run(HostAsGpu, const auto&) { return absl::OkStatus(); }
+  static absl::Status RunGradient(HostAsGpu, const auto&) { return absl::OkStatus(); }
+};
+
 namespace xjit::testing {
 namespace {
 
@@ -29,6 +40,24 @@ TEST_CASE_METHOD(Call, "Dense strides, any stride on a dimension of 1, and a byt
   params.byte_offset = 8;
   CHECK(Message().empty());
   CHECK(out_memory.As<float>() == std::vector<float>{2, 3});
+}
+
+TEST_CASE_METHOD(Call, "The host reaches pinned and managed memory") {
+  params.device.device_type = GENERATE(kDLCUDAHost, kDLCUDAManaged, kDLROCMHost);
+  CHECK(Message().empty());
+}
+
+TEST_CASE_METHOD(Call, "The tensors of a CUDA call are on one GPU, or in memory that every GPU reaches") {
+  params.device = out.device = {kDLCUDA, 1};
+  const auto [device, message] = GENERATE(table<DLDevice, std::string>({
+      {{kDLCUDA, 1}, ""},
+      {{kDLCUDAManaged, 0}, ""},
+      {{kDLCUDA, 0}, "gather: the tensors are on CUDA devices 1 and 0, want them on one"},
+      {{kDLROCMHost, 0}, "gather: indices is on DLPack device type 11, want CUDA memory"},
+  }));
+  indices.device = device;
+  CHECK(std::string(plan.Run(HostAsGpu{}, params, indices, out).message()) == message);
+  CHECK(std::string(plan.RunGradient(HostAsGpu{}, out, indices, params).message()) == message);
 }
 
 TEST_CASE_METHOD(Call, "Other strides are refused") {

@@ -19,6 +19,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 #include <type_traits>
 
@@ -57,7 +58,8 @@ inline std::size_t ElementBytes(const DLTensor& tensor) { return tensor.dtype.bi
 inline absl::Status Check(const char* name, const DLTensor& tensor, const Shape& planned, bool cuda,
                           std::size_t alignment) {
   const DLDeviceType place = tensor.device.device_type;
-  if (place != kDLCUDAHost && place != kDLCUDAManaged && place != (cuda ? kDLCUDA : kDLCPU)) {
+  const bool own = cuda ? place == kDLCUDA : place == kDLCPU || place == kDLROCMHost;
+  if (!own && place != kDLCUDAHost && place != kDLCUDAManaged) {
     return detail::Refuse(GatherError::kBufferLayout, {name, " is on DLPack device type ", std::int64_t{place},
                                                        ", want ", cuda ? "CUDA" : "host", " memory"});
   }
@@ -72,6 +74,20 @@ inline absl::Status Check(const char* name, const DLTensor& tensor, const Shape&
   if ((reinterpret_cast<std::uintptr_t>(tensor.data) + tensor.byte_offset) % alignment != 0) {
     return detail::Refuse(GatherError::kBufferLayout,
                           {name, " is not aligned to ", static_cast<std::int64_t>(alignment), " bytes"});
+  }
+  return absl::OkStatus();
+}
+
+/// A kernel that is given memory of two GPUs faults, and takes the CUDA context with it.
+inline absl::Status CheckOneGpu(std::initializer_list<DLDevice> devices) {
+  const DLDevice* first = nullptr;
+  for (const DLDevice& device : devices) {
+    if (device.device_type != kDLCUDA) continue;
+    if (first == nullptr) first = &device;
+    if (device.device_id != first->device_id) {
+      return detail::Refuse(GatherError::kBufferLayout, {"the tensors are on CUDA devices ", first->device_id, " and ",
+                                                         device.device_id, ", want them on one"});
+    }
   }
   return absl::OkStatus();
 }
@@ -120,6 +136,7 @@ struct detail::DynamicTensorTraits<DLTensor> {
         dlpack::CheckSameType("out", out.dtype, params.dtype),
         dlpack::Check("params", params, plan.params_shape(), kCuda, 1),
         dlpack::Check("out", out, plan.output_shape(), kCuda, 1),
+        dlpack::CheckOneGpu({params.device, indices.device, out.device}),
         fill ? dlpack::CheckSameType("fill", fill->dtype, params.dtype) : absl::OkStatus(),
         fill ? dlpack::Check("fill", *fill, Shape(), /*cuda=*/false, 1) : absl::OkStatus(),
     });
@@ -140,6 +157,7 @@ struct detail::DynamicTensorTraits<DLTensor> {
           dlpack::CheckSameType("gradient", gradient.dtype, upstream.dtype),
           dlpack::Check("upstream", upstream, plan.output_shape(), kCuda, sizeof(T)),
           dlpack::Check("gradient", gradient, plan.params_shape(), kCuda, sizeof(T)),
+          dlpack::CheckOneGpu({upstream.device, indices.device, gradient.device}),
       });
       if (!status.ok()) return status;
       return dlpack::WithIndices(indices, plan.indices_shape(), kCuda, [&](auto typed_indices) {

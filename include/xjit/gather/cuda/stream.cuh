@@ -137,6 +137,8 @@ class Stream {
 
   template <class Offset>
   void CallSort(SortBuffers<Offset>& buffers, std::byte* space, std::size_t& bytes) {
+    // CUB would return such an error as its own, and clear it before the caller has seen it.
+    Note(cudaPeekAtLastError(), "an earlier CUDA call left an error that cudaGetLastError has not yet read");
     if (!ok()) return;
     cub::DoubleBuffer<Offset> keys(buffers.keys[0], buffers.keys[1]);
     cub::DoubleBuffer<Offset> values(buffers.values[0], buffers.values[1]);
