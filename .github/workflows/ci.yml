@@ -16,3 +16,4 @@ jobs:
       - uses: actions/checkout@v4
       # The recorded answers for the conformance tests are not in the repository.
       - run: .ci/run --without-shared-data
+      - run: .ci/run fallback

@@ -11,7 +11,8 @@ for part in "base container crc debugging hash numeric profiling/internal status
 '''
 sources = run_command(find_program('python3'), '-c', list_sources, check: true).stdout().split()
 threads = dependency('threads')
-library = static_library('abseil', sources, dependencies: threads, pic: true)
+# Its files reuse private names, so they cannot compile as one.
+library = static_library('abseil', sources, dependencies: threads, pic: true, override_options: ['unity=off'])
 
 abseil = declare_dependency(link_with: library, include_directories: '.', dependencies: threads)
 foreach module : ['statusor', 'flat_hash_map', 'flat_hash_set', 'inlined_vector', 'str_format']
