@@ -72,6 +72,13 @@ bool LooksLikeText(std::string_view bytes) {
                               [](unsigned char c) { return c < ' ' && !absl::ascii_isspace(c); });
 }
 
+/// Protobuf ends a comment only at a newline, so after a lone CR it would drop the rest of the file without a word.
+void EndLinesWithNewlines(std::string& text) {
+  for (std::size_t at = text.find('\r'); at != std::string::npos; at = text.find('\r', at + 1)) {
+    if (text[at + 1] != '\n') text[at] = '\n';
+  }
+}
+
 FileKind KindOfText(const ModelFile& file) {
   pb::io::ArrayInputStream stream(file.bytes.data(), static_cast<int>(file.bytes.size()));
   FirstError ignored;
@@ -130,7 +137,12 @@ absl::StatusOr<ModelFile> IdentifyModel(const fs::path& path, std::string bytes)
   if (content->empty()) return absl::InvalidArgumentError(absl::StrCat(path.string(), ": the file is empty"));
   const bool text = LooksLikeText(*content);
   ModelFile file{path, FileKind::kOther, text, *std::move(content)};
+  if (text) EndLinesWithNewlines(file.bytes);
   file.kind = text ? KindOfText(file) : KindOfBinary(file);
+  if (!text && file.kind == FileKind::kOther && HasTextExtension(path)) {  // The parser will name the stray byte.
+    file.text = true;
+    file.kind = KindOfText(file);
+  }
   return file;
 }
 

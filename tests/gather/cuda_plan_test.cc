@@ -103,6 +103,14 @@ TEST_CASE("A call is refused, with nothing launched, for a missing or misplaced 
   std::vector<std::byte> scratch(cuda::GradientScratchBytes<double>(queue, plan.sizes()) - 1);
   CHECK(CauseOf<GatherError>(cuda::EnqueueGradient(queue, gradient, &slot, absl::MakeSpan(scratch))) ==
         GatherError::kBufferSize);
+  const auto refusal_of_scratch_at = [&](const void* start) {
+    const absl::Span<std::byte> one_byte(static_cast<std::byte*>(const_cast<void*>(start)), 1);
+    return std::string(cuda::EnqueueGradient(queue, gradient, &slot, one_byte).message());
+  };
+  CHECK(refusal_of_scratch_at(out.data()) == "gather: scratch overlaps upstream");
+  CHECK(refusal_of_scratch_at(indices.data()) == "gather: scratch overlaps indices");
+  CHECK(refusal_of_scratch_at(params.data()) == "gather: scratch overlaps gradient");
+  CHECK(refusal_of_scratch_at(&slot) == "gather: the error slot overlaps scratch");
 
   std::vector<std::byte> fill(257);
   CHECK(cuda::FillPattern::Of(fill).has_value());

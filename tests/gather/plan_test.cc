@@ -107,6 +107,8 @@ TEST_CASE("The first check that fails is reported, though every later one would 
                "the axis is dimension 0, want one after the 1 batch dimensions");
   CheckRefusal(PlanStatus({.batch_dims = 1}, {1, 3}, {7, 7}), GatherError::kBatchMismatch,
                "batch dimension 0 is 1 in params and 7 in indices, want them equal");
+  CheckRefusal(PlanStatus({.batch_dims = 2}, {7, 3, 3}, {7, 4}), GatherError::kBatchMismatch,
+               "batch dimension 1 is 3 in params and 4 in indices, want them equal");
 
   const GatherPlan plan = *Gather().Plan({32768}, {1});
   Floats out(1);

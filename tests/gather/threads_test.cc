@@ -2,6 +2,8 @@
 #include <xjit/gather.h>
 #include <xjit/interop/eigen.h>
 
+#include <algorithm>
+#include <array>
 #include <latch>
 #include <memory>
 #include <numeric>
@@ -74,6 +76,30 @@ TEST_CASE("Elements whose assignment may throw stay on the calling thread") {
   REQUIRE_OK(plan.Run(Cpu{executor}, one, zeros, pointers));
   CHECK(executor.forks == 1);
   CHECK(one[0].use_count() == 50001);
+}
+
+TEST_CASE("Sums that may throw stay on the calling thread") {
+  struct Terms {
+    std::vector<int> all;
+    void operator+=(const Terms& more) { all.insert(all.end(), more.all.begin(), more.all.end()); }
+  };
+  ThreadExecutor executor{.threads = 2};
+  const GatherPlan plan = *Gather().Plan({1, 50000}, {2});
+  std::vector<Terms> gradient(50000);
+  REQUIRE_OK(plan.RunGradient(Cpu{executor}, std::vector(100000, Terms{{7}}), std::vector{0, 0}, gradient));
+  CHECK(executor.forks == 0);
+  CHECK(gradient.back().all == std::vector{7, 7});
+}
+
+TEST_CASE("A fill value stays whole where the threads' shares cut through it") {
+  using Element = std::array<char, 7>;
+  ThreadExecutor executor{.threads = 3};
+  const GatherPlan plan = *Gather({.out_of_range = OutOfRange::kFill}).Plan({1, 1000}, {503});
+  const Element fill = {1, 2, 3, 4, 5, 6, 7};
+  std::vector<Element> out(plan.output_size());
+  REQUIRE_OK(plan.Run(Cpu{executor}, std::vector<Element>(1000), std::vector(503, 1), out, fill));
+  CHECK(executor.forks == 1);
+  CHECK(std::ranges::count(out, fill) == plan.output_size());
 }
 
 TEST_CASE("The same bad index is named on every run and thread count") {

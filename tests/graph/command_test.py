@@ -157,6 +157,18 @@ class WritingOfEncapsulate(InFolder):
             self.put("broken.pbtxt", content)
             self.fails("save it as UTF-8", "broken.pbtxt", "out.pb")
 
+    def test_a_comment_ends_at_any_line_end(self):
+        clean = self.clean()
+        for end in ("\n", "\r\n", "\r"):
+            self.put("ends.pbtxt", (GRAPH.replace("node {", "# A node.\nnode {").replace("\n", end)).encode())
+            self.succeeds("ends.pbtxt", "out.pb")
+            self.assertEqual(self.get("out.pb"), clean)
+
+    def test_a_stray_control_character_in_text_is_located(self):
+        for stray in ("\0", "\x1b[0m"):
+            self.put("stray.pbtxt", GRAPH.replace("\n", "\n" + stray, 1))
+            self.fails("wrong at line 2, column 1: Invalid control characters", "stray.pbtxt", "out.pb")
+
     def test_a_path_may_have_spaces_and_any_letters(self):
         self.put("my models/größe 模型.pbtxt", GRAPH)
         self.succeeds("my models/größe 模型.pbtxt", "my models/ответ 1.pb")
