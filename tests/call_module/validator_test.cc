@@ -384,6 +384,13 @@ TEST_CASE("Whatever is newer than a release makes the module unreadable there") 
     op.own["backend_config"] = b.Dictionary({});
     expect(b.Unary(op), "2.17", "2.18");
   }
+  SECTION("the typed FFI, without a dictionary") {
+    Op op = b.CustomCall("Sharding", {}, {});
+    const int api_version = GENERATE(3, 4);
+    op.own["api_version"] = b.Attribute("vhlo", Varint(5) + Varint(api_version));
+    if (api_version == 4) return expect(b.Unary(op), "2.17", "2.18");
+    CHECK(Judge("2.17", Call(b.Unary(op))) == "accepted");
+  }
   SECTION("a VHLO type") { expect(with(b.Data(b.Tensor({}, B::kF8E4M3), "x")), "2.17", "2.18"); }
 }
 

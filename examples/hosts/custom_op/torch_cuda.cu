@@ -11,11 +11,8 @@ namespace torch_op {
 namespace {
 
 /// Calls `enqueue` with the device that `out` is on.
-absl::Status OnDevice(const xjit::GatherPlan& plan, const Tensor& indices, const Tensor& out, std::size_t scratch_bytes,
+absl::Status OnDevice(const xjit::GatherPlan& plan, const Tensor& out, std::size_t scratch_bytes,
                       absl::FunctionRef<absl::Status(const xjit::Cuda&)> enqueue) {
-  if (indices.get_device_index() != out.get_device_index()) {
-    return absl::InvalidArgumentError("gather: indices are on another device than params");
-  }
   void* stream = nullptr;
   TORCH_ERROR_CODE_CHECK(aoti_torch_get_current_cuda_stream(out.get_device_index(), &stream));
   // The allocator reuses this memory only behind what is on the stream, so it may be freed before the work is done.
@@ -29,7 +26,7 @@ absl::Status OnDevice(const xjit::GatherPlan& plan, const Tensor& indices, const
 
 absl::Status Forward(const xjit::GatherPlan& plan, const Tensor& params, const Tensor& indices, const Tensor& out) {
   const torch::stable::accelerator::DeviceGuard guard(out.get_device_index());
-  return OnDevice(plan, indices, out, 0,
+  return OnDevice(plan, out, 0,
                   [&](const xjit::Cuda& cuda) { return plan.Run(cuda, View(params), View(indices), View(out)); });
 }
 
@@ -37,7 +34,7 @@ absl::Status Backward(const xjit::GatherPlan& plan, const Tensor& upstream, cons
   const torch::stable::accelerator::DeviceGuard guard(out.get_device_index());
   const absl::StatusOr<std::size_t> scratch_bytes = xjit::GatherGradientScratchBytes(plan, View(upstream));
   if (!scratch_bytes.ok()) return scratch_bytes.status();
-  return OnDevice(plan, indices, out, *scratch_bytes, [&](const xjit::Cuda& cuda) {
+  return OnDevice(plan, out, *scratch_bytes, [&](const xjit::Cuda& cuda) {
     return plan.RunGradient(cuda, View(upstream), View(indices), View(out));
   });
 }

@@ -16,13 +16,25 @@ namespace xjit::detail::bytecode {
 inline constexpr int kRangeLocationCode = 22;  // A builtin attribute.
 inline constexpr std::int64_t kStoredDynamicSize = std::numeric_limits<std::int64_t>::min();
 
-enum class AttributeKind { kOther, kArray, kDictionary, kString, kSymbol, kType, kBool, kInteger, kTensor, kBounds };
+enum class AttributeKind {
+  kOther,
+  kArray,
+  kDictionary,
+  kString,
+  kSymbol,
+  kType,
+  kBool,
+  kInteger,
+  kTensor,
+  kBounds,
+  kApiVersion
+};
 
 constexpr AttributeKind AttributeKindOf(Dialect dialect, std::uint64_t code) {
   using enum AttributeKind;
   if (dialect == Dialect::kVhlo) {
-    constexpr std::array kKinds = {kOther,  kArray,  kBool,    kOther, kOther, kOther, kDictionary,
-                                   kOther,  kOther,  kInteger, kOther, kOther, kOther, kOther,
+    constexpr std::array kKinds = {kOther,  kArray,  kBool,    kOther, kOther, kApiVersion, kDictionary,
+                                   kOther,  kOther,  kInteger, kOther, kOther, kOther,      kOther,
                                    kString, kTensor, kOther,   kType,  kBounds};
     return code < kKinds.size() ? kKinds[code] : kOther;
   }

@@ -81,7 +81,8 @@ class NewerFeatures {
       if (traits.vhlo_attributes.Has(code++)) Note("attribute ", attribute.name, attribute.since);
     }
     if (traits.vhlo_attributes.HasAbove(code - 1)) Note("a VHLO attribute", "", std::nullopt);
-    if (traits.has_dictionary_backend_config) Note("a dictionary as backend_config", "", kDictionaryBackendConfigSince);
+    if (traits.has_dictionary_backend_config) Note("a dictionary as backend_config", "", kTypedFfiSince);
+    if (traits.has_typed_ffi_call) Note("a custom call with api_version 4", "", kTypedFfiSince);
   }
 
   std::vector<std::string> too_new;

@@ -90,6 +90,13 @@ inline std::string_view CustomCallTarget(const Tables& tables, const OpFields& c
   return RequiredString(tables, call.Get("call_target_name", 2), "a custom call has no target");
 }
 
+/// Whether a VHLO custom call has the `api_version` of XLA's typed FFI.
+inline bool UsesTypedFfi(const Tables& tables, const OpFields& call) {
+  constexpr std::uint64_t kTypedFfi = 4;
+  auto [kind, payload] = OpenAttribute(tables, call.Get("api_version", 0));
+  return kind == AttributeKind::kApiVersion && payload.Varint() == kTypedFfi;
+}
+
 inline bool HasSideEffect(const Tables& tables, const OpFields& call, Dialect dialect) {
   return ValueOf(tables, call.Get("has_side_effect", 4, DefaultedField(dialect))) == ModuleAttribute::Value(true);
 }

@@ -123,6 +123,7 @@ class Summarizer {
     if (OpenAttribute(tables_, config).kind == AttributeKind::kDictionary) {
       summary_.traits.has_dictionary_backend_config = true;
     }
+    if (dialect == Dialect::kVhlo && UsesTypedFfi(tables_, fields)) summary_.traits.has_typed_ffi_call = true;
     if (target == kShapeAssertion) {
       summary_.traits.has_pure_assertion |= !HasSideEffect(tables_, fields, dialect);
       summary_.traits.has_assertion_with_result |= op.results.count > 0;

@@ -123,6 +123,7 @@ struct ModuleTraits {
   bool has_pure_assertion = false;
   bool has_assertion_with_result = false;
   bool has_dictionary_backend_config = false;
+  bool has_typed_ffi_call = false;
   bool has_vhlo_properties = false;
   bool has_stablehlo_properties = false;
   /// The number of properties of `func.func` and `stablehlo.custom_call`, or 0. Both have grown under one bytecode

@@ -13,7 +13,7 @@ inline constexpr StablehloVersion kOldestStablehlo = {0, 9, 0};
 /// The tables are complete up to here.
 inline constexpr StablehloVersion kNewestStablehlo = {1, 20, 0};
 inline constexpr StablehloVersion kVhloPropertiesSince = {0, 15, 0};
-inline constexpr StablehloVersion kDictionaryBackendConfigSince = {1, 3, 0};
+inline constexpr StablehloVersion kTypedFfiSince = {1, 3, 0};  ///< And a dictionary as `backend_config`.
 
 struct VhloFeature {
   std::string_view name;
