@@ -22,6 +22,8 @@ indices. A time is the median of five rounds, in microseconds, and every result 
 - Outputs are preallocated where a peer allows it. For the rest, malloc reuses freed memory. All get huge pages.
 - `minilm_license` is the word-embedding table of all-MiniLM-L6-v2, looked up for the tokens of `LICENSE`.
 - `copy` is NumPy's copy of the output, on one thread.
+- On wide rows xjit's two columns do the same work, so the gap between them shows the machine's noise. There xjit and
+  the best peer both run at about the speed of a copy.
 """
 
 
