@@ -1,40 +1,20 @@
 // Two gathers from a language model, on a real text: the embedding lookup, and reordering a beam-search cache.
-#include <absl/container/flat_hash_map.h>
-#include <absl/strings/ascii.h>
 #include <absl/strings/str_format.h>
 #include <xjit/gather.h>
 
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
-#include <fstream>
 #include <iostream>
 #include <random>
-#include <string>
 #include <vector>
+
+#include "support/text.h"
 
 namespace {
 
-constexpr std::int64_t kVocabulary = 32000;
-constexpr std::int64_t kEmbeddingWidth = 384;
-constexpr std::size_t kMaxTextBytes = 1 << 20;  // Its embeddings take at most 768 MiB, twice.
-
-/// Numbers the words of `text` in order of first use, ignoring ASCII case. Id 0 is for words past the vocabulary.
-std::vector<int> Tokenize(const std::string& text) {
-  absl::flat_hash_map<std::string, int> ids;
-  std::vector<int> tokens;
-  std::string word;
-  for (const char byte : text + ' ') {
-    if (absl::ascii_isalnum(byte) || !absl::ascii_isascii(byte)) {
-      word += absl::ascii_tolower(byte);
-    } else if (!word.empty()) {
-      const int id = ids.try_emplace(std::move(word), ids.size() + 1).first->second;
-      tokens.push_back(id < kVocabulary ? id : 0);
-      word.clear();
-    }
-  }
-  return tokens;
-}
+using example::kVocabulary;
+constexpr std::int64_t kEmbeddingWidth = 384;  // The embeddings of a MiB of text take at most 768 MiB, twice.
 
 std::vector<float> RandomFloats(std::int64_t count) {
   std::minstd_rand random(1);
@@ -79,21 +59,11 @@ absl::Status Compare(std::int64_t batches, std::int64_t rows, std::int64_t width
 }
 
 absl::Status Run(const char* path) {
-  std::ifstream file(path, std::ios::binary);
-  std::string text(kMaxTextBytes, '\0');
-  file.read(text.data(), text.size());
-  if (!file.is_open() || file.bad()) return absl::NotFoundError(absl::StrFormat("cannot read %s", path));
-  text.resize(file.gcount());
-  if (text.find('\0') != std::string::npos) {
-    return absl::InvalidArgumentError(
-        absl::StrFormat("%s holds zero bytes: want UTF-8 text, not UTF-16 or binary", path));
-  }
-  const bool whole = file.peek() == EOF;
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  const std::vector<int> tokens = Tokenize(text);
-  if (tokens.empty()) return absl::InvalidArgumentError(absl::StrFormat("%s holds no words", path));
-  absl::PrintF("Cut %s%s into %d tokens, with ids up to %d.\n", whole ? "" : "the first MiB of ", path, tokens.size(),
-               *std::ranges::max_element(tokens));
+  const absl::StatusOr<example::Text> text = example::ReadText(path);
+  if (!text.ok()) return text.status();
+  std::vector<int> tokens;
+  for (const std::vector<int>& line : text->lines) tokens.insert(tokens.end(), line.begin(), line.end());
+  absl::PrintF("Cut %s into %d tokens, with ids up to %d.\n", text->source, tokens.size(), std::ranges::max(tokens));
 
   absl::PrintF("Looking up their embeddings in a table of %d x %d floats:\n", kVocabulary, kEmbeddingWidth);
   if (absl::Status status = Compare(1, kVocabulary, kEmbeddingWidth, tokens); !status.ok()) return status;

@@ -71,4 +71,5 @@ int main() {
             << plan->Explain(program, ten1->position, ten2->position) << '\n';
   Apply(*plan, program);
   std::cout << "acc2 now adds " << acc2->operands[1]->name << '\n';
+  return plan->removed_count() == 1 && acc2->operands[1] == ten1 ? 0 : 1;
 }

@@ -51,4 +51,5 @@ int main() {
       std::cout << "  " << NameOf(launch.input_kinds[i]) << ' ' << program[launch.inputs[i].node].name << '\n';
     }
   }
+  return plan->launches().at(0).device == xjit::DeviceName{.job = "worker", .type = "GPU", .number = 1} ? 0 : 1;
 }
