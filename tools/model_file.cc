@@ -137,10 +137,11 @@ absl::StatusOr<ModelFile> IdentifyModel(const fs::path& path, std::string bytes)
   if (content->empty()) return absl::InvalidArgumentError(absl::StrCat(path.string(), ": the file is empty"));
   const bool text = LooksLikeText(*content);
   ModelFile file{path, FileKind::kOther, text, *std::move(content)};
-  if (text) EndLinesWithNewlines(file.bytes);
-  file.kind = text ? KindOfText(file) : KindOfBinary(file);
-  if (!text && file.kind == FileKind::kOther && HasTextExtension(path)) {  // The parser will name the stray byte.
-    file.text = true;
+  if (!text) file.kind = KindOfBinary(file);
+  // Text with a stray control character is still text, so that the parser can name the place.
+  if (file.kind == FileKind::kOther && HasTextExtension(path)) file.text = true;
+  if (file.text) {
+    EndLinesWithNewlines(file.bytes);
     file.kind = KindOfText(file);
   }
   return file;

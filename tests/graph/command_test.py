@@ -160,9 +160,10 @@ class WritingOfEncapsulate(InFolder):
     def test_a_comment_ends_at_any_line_end(self):
         clean = self.clean()
         for end in ("\n", "\r\n", "\r"):
-            self.put("ends.pbtxt", (GRAPH.replace("node {", "# A node.\nnode {").replace("\n", end)).encode())
-            self.succeeds("ends.pbtxt", "out.pb")
-            self.assertEqual(self.get("out.pb"), clean)
+            for comment in ("# A node.", "# Pasted from a terminal.\x1b[0m"):
+                self.put("ends.pbtxt", GRAPH.replace("node {", comment + "\nnode {").replace("\n", end).encode())
+                self.succeeds("ends.pbtxt", "out.pb")
+                self.assertEqual(self.get("out.pb"), clean)
 
     def test_a_stray_control_character_in_text_is_located(self):
         for stray in ("\0", "\x1b[0m"):
