@@ -46,12 +46,12 @@ class Shuffle {
 
   /// Gathers `planes` consecutive planes of the prepared batch.
   [[gnu::flatten]] XJIT_VBMI void ApplyToBytes(const std::byte* from, std::int64_t planes, Writer& writer) const {
-    Apply<&Shuffle::PermuteBytes>(from, planes, writer);
+    Apply<SelectBytes>(from, planes, writer);
   }
 
   /// The same without VBMI, for slices of an even width.
   [[gnu::flatten]] XJIT_AVX512 void ApplyToPairs(const std::byte* from, std::int64_t planes, Writer& writer) const {
-    Apply<&Shuffle::PermutePairs>(from, planes, writer);
+    Apply<SelectPairs>(from, planes, writer);
   }
 
  private:
@@ -60,14 +60,14 @@ class Shuffle {
   static constexpr std::int64_t kCommitBytes = 1024;
   static_assert(kCommitBytes + kMaxOutBytes <= Writer::kRoomBytes);
 
-  template <auto kPermute>
-  void Apply(const std::byte* from, std::int64_t planes, Writer& writer) const {
+  template <auto kSelect>
+  XJIT_AVX512 void Apply(const std::byte* from, std::int64_t planes, Writer& writer) const {
     while (planes > 0) {
       std::byte* const room = writer.room();
       std::int64_t written = 0;
       while (planes > 0 && written < kCommitBytes) {
         const std::int64_t count = std::min(planes, group_);
-        (this->*kPermute)(room + written, count * out_bytes_, from, count * in_bytes_);
+        Permute<kSelect>(room + written, count * out_bytes_, from, count * in_bytes_);
         from += count * in_bytes_;
         written += count * out_bytes_;
         planes -= count;
@@ -83,28 +83,26 @@ class Shuffle {
     return _mm512_maskz_loadu_epi8(cpu::LowBits(bytes - at), from + at);
   }
 
-  XJIT_VBMI void PermuteBytes(std::byte* to, std::int64_t out_bytes, const std::byte* from,
-                              std::int64_t in_bytes) const {
-    const __m512i in[] = {Load(from, in_bytes, 0), Load(from, in_bytes, 1), Load(from, in_bytes, 2),
-                          Load(from, in_bytes, 3)};
-    for (std::int64_t at = 0; at < out_bytes; at += 64) {
-      const __m512i control = _mm512_load_si512(control_ + at);
-      const __m512i low = _mm512_permutex2var_epi8(in[0], control, in[1]);
-      const __m512i high = _mm512_permutex2var_epi8(in[2], control, in[3]);
-      _mm512_mask_storeu_epi8(to + at, cpu::LowBits(out_bytes - at),
-                              _mm512_mask_blend_epi8(_mm512_movepi8_mask(control), low, high));
-    }
+  /// The bytes of `a` and `b` that the low seven bits of `control` name.
+  XJIT_VBMI static __m512i SelectBytes(__m512i a, __m512i control, __m512i b) {
+    return _mm512_permutex2var_epi8(a, control, b);
   }
 
-  XJIT_AVX512 void PermutePairs(std::byte* to, std::int64_t out_bytes, const std::byte* from,
-                                std::int64_t in_bytes) const {
+  /// The same, where `control` names aligned pairs.
+  XJIT_AVX512 static __m512i SelectPairs(__m512i a, __m512i control, __m512i b) {
+    return _mm512_permutex2var_epi16(a, _mm512_srli_epi16(control, 1), b);
+  }
+
+  /// Always inlined, since `SelectBytes` can be inlined only where VBMI is enabled.
+  template <auto kSelect>
+  [[gnu::always_inline]] XJIT_AVX512 void Permute(std::byte* to, std::int64_t out_bytes, const std::byte* from,
+                                                  std::int64_t in_bytes) const {
     const __m512i in[] = {Load(from, in_bytes, 0), Load(from, in_bytes, 1), Load(from, in_bytes, 2),
                           Load(from, in_bytes, 3)};
     for (std::int64_t at = 0; at < out_bytes; at += 64) {
       const __m512i control = _mm512_load_si512(control_ + at);
-      const __m512i pairs = _mm512_srli_epi16(control, 1);
-      const __m512i low = _mm512_permutex2var_epi16(in[0], pairs, in[1]);
-      const __m512i high = _mm512_permutex2var_epi16(in[2], pairs, in[3]);
+      const __m512i low = kSelect(in[0], control, in[1]);
+      const __m512i high = kSelect(in[2], control, in[3]);
       _mm512_mask_storeu_epi8(to + at, cpu::LowBits(out_bytes - at),
                               _mm512_mask_blend_epi8(_mm512_movepi8_mask(control), low, high));
     }
