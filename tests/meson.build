@@ -33,6 +33,11 @@ subdir('gather')
 subdir('graph')
 subdir('launch')
 subdir('call_module')
+if not is_disabler(xjit_command)
+  subdir('interop/onnx')
+  subdir('interop/tensorflow')
+  subdir('tools')
+endif
 
 skip = find_program('support/skip')
 foreach name, program : programs
