@@ -1,0 +1,1 @@
+programs += {'tensorflow_dedup': {'sources': files('einsum_test.cc')}}
