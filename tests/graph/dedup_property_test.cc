@@ -64,6 +64,7 @@ TinyGraph Deduplicated(const TinyGraph& graph, bool declare_writes) {
           },
       .stores = OpIs(graph, {"Store"}),
       .loads = OpIs(graph, {"Load"}),
+      .order = ExecutionOrder::kDataflow,
   };
   const absl::StatusOr<DedupPlan> plan = PlanDedup(graph, rules);
   REQUIRE_OK(plan.status());

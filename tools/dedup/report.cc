@@ -13,21 +13,6 @@
 namespace xjit::tools {
 namespace {
 
-const char* NameOf(Hold hold) {
-  switch (hold) {
-    case Hold::kImpure:
-      return "impure";
-    case Hold::kKept:
-      return "kept";
-    case Hold::kWritten:
-      return "written in place";
-    case Hold::kLoopCarried:
-      return "loop-carried";
-    default:
-      return "vetoed";
-  }
-}
-
 /// The entries of a map, the largest first and ties by name.
 template <class Map, class Size>
 auto LargestFirst(const Map& map, Size size) {

@@ -5,40 +5,16 @@
 #include <absl/types/span.h>
 #include <xjit/graph/graph.h>
 #include <xjit/graph/id_table.h>
+#include <xjit/graph/node_lists.h>
 
 #include <cstddef>
 #include <cstdint>
-#include <numeric>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 namespace xjit::detail {
-
-/// Many lists of nodes, in two allocations.
-class NodeLists {
- public:
-  NodeLists() = default;
-
-  /// Calls `fill(add)` twice; `add(list, node)` appends to one of `count` lists.
-  template <class Fill>
-  NodeLists(std::size_t count, Fill fill) : starts_(count + 2) {
-    fill([&](std::size_t list, NodeId) { ++starts_[list + 2]; });
-    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-    nodes_.resize(starts_.back());
-    fill([&](std::size_t list, NodeId node) { nodes_[starts_[list + 1]++] = node; });
-  }
-
-  std::size_t size() const { return starts_.size() - 2; }
-  absl::Span<const NodeId> operator[](std::size_t list) const {
-    return {nodes_.data() + starts_[list], starts_[list + 1] - starts_[list]};
-  }
-
- private:
-  std::vector<std::size_t> starts_;
-  std::vector<NodeId> nodes_;
-};
 
 using ClusterId = std::uint32_t;
 inline constexpr ClusterId kNoCluster = kNoNode;

@@ -81,7 +81,7 @@ absl::StatusOr<std::vector<NodeId>> OrderByCluster(const G& graph, const Cluster
     }
   })};
   const absl::StatusOr<std::vector<NodeId>> leaders = detail::TopologicalOrder(
-      contraction, [&](const std::vector<NodeId>& cycle) { return detail::RefuseCycle(graph, clusters, cycle); });
+      contraction, {}, [&](const std::vector<NodeId>& cycle) { return detail::RefuseCycle(graph, clusters, cycle); });
   if (!leaders.ok()) return leaders.status();
 
   std::vector<NodeId> order;

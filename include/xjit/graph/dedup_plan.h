@@ -1,10 +1,14 @@
 // What dedup decided, and why.
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+#include <absl/status/status.h>
 #include <absl/strings/str_cat.h>
 #include <xjit/graph/dedup_rules.h>
+#include <xjit/graph/graph_stamp.h>
+#include <xjit/graph/holds.h>
+#include <xjit/graph/regions.h>
 #include <xjit/graph/twins.h>
-#include <xjit/graph/writes.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -26,52 +30,77 @@ struct HeldPair {
   Hold hold;
 };
 
+/// A list of `HeldPair`s. It is empty if `status` is not OK.
+struct HeldPairs : std::vector<HeldPair> {
+  absl::Status status;
+};
+
 /// To apply a plan, replace each input's node by its survivor, keeping the port, and delete the removed nodes.
-/// Every `node` must be one of the graph's, and every `graph` the one that was planned, still unchanged.
+/// A node that the planned graph lacked is its own survivor.
 class DedupPlan {
  public:
-  DedupPlan(detail::PlanKey, std::vector<NodeId> survivors, std::vector<detail::NodeFacts> facts,
-            detail::WrittenValues written)
-      : survivors_(std::move(survivors)), facts_(std::move(facts)), written_(std::move(written)) {
+  DedupPlan(detail::PlanKey, detail::GraphStamp stamp, detail::Regions regions, detail::Holds holds,
+            std::vector<NodeId> survivors)
+      : stamp_(stamp), regions_(std::move(regions)), holds_(std::move(holds)), survivors_(std::move(survivors)) {
     for (NodeId node = 0; node < survivors_.size(); ++node) removed_count_ += removed(node);
   }
 
   /// The node that replaces `node`, or `node` itself. A survivor is never removed.
-  NodeId survivor(NodeId node) const { return survivors_[node]; }
-  bool removed(NodeId node) const { return survivors_[node] != node; }
+  NodeId survivor(NodeId node) const { return node < survivors_.size() ? survivors_[node] : node; }
+  bool removed(NodeId node) const { return survivor(node) != node; }
   std::size_t removed_count() const { return removed_count_; }
-  Hold hold(NodeId node) const { return facts_[node].hold; }
+  Hold hold(NodeId node) const { return node < survivors_.size() ? facts(node).hold : Hold::kNone; }
+
+  /// Fails with kOtherGraph if `graph` differs from the planned one in its size or in a sample of its nodes.
+  template <Graph G>
+  absl::Status CheckMadeFor(const G& graph) const {
+    return stamp_.Check(graph);
+  }
 
   /// "zeros1 and zeros2 stay apart: zeros2 reaches InplaceAdd acc2 through Reshape r". Where the two differ only in
-  /// what they read, it follows their inputs to the first cause. The wording may change between releases.
+  /// what they read, it follows their inputs to the first cause. For another graph, or a node that is none of this
+  /// one's, it says that instead. The wording may change between releases.
   template <DedupGraph G>
   std::string Explain(const G& graph, NodeId a, NodeId b) const {
+    if (const absl::Status status = CheckMadeFor(graph); !status.ok()) return std::string(status.message());
+    if (std::max(a, b) >= survivors_.size()) {
+      return absl::StrCat("there is no node ", std::max(a, b), ": the graph has ", survivors_.size(), " nodes");
+    }
     const auto both = [&] { return absl::StrCat(detail::NodeName(graph, a), " and ", detail::NodeName(graph, b)); };
     if (a == b) return both() + " are the same node";
     if (survivor(a) == survivor(b)) return absl::StrCat(both(), " merge into ", detail::NodeName(graph, survivor(a)));
     const std::string verdict = both() + " stay apart: ";
-    // Each step goes to earlier nodes, because a node with a back edge is held and so ends the walk.
-    for (bool upstream = false;; upstream = true) {
+    // In the planned graph each step goes to earlier nodes, because a node with a back edge is held and ends the walk.
+    for (std::size_t step = 0; step < survivors_.size() && HasKnownInputs(graph, a) && HasKnownInputs(graph, b);
+         ++step) {
       const Difference difference = Compare(graph, a, b);
-      if (difference.text.empty()) {
-        std::tie(a, b) = difference.producers;
-      } else {
-        return verdict + (upstream ? "they depend on " + both() + ", which stay apart: " : "") + difference.text;
+      if (!difference.text.empty()) {
+        return verdict + (step > 0 ? "they depend on " + both() + ", which stay apart: " : "") + difference.text;
       }
+      std::tie(a, b) = difference.producers;
     }
+    return std::string(stamp_.Mismatch().message());
   }
 
   /// Every merge that a rule prevented, by node number. Merges further down that these would have allowed are not
-  /// listed. Costs about as much as planning.
+  /// listed, nor twins in regions that cannot see each other. Costs about as much as planning.
   template <DedupGraph G>
-  std::vector<HeldPair> HeldBack(const G& graph) const {
-    std::vector<HeldPair> held;
-    detail::TwinFinder<G> twins(graph, survivors_, facts_);
+  HeldPairs HeldBack(const G& graph) const {
+    HeldPairs held;
+    held.status = CheckMadeFor(graph);
+    for (NodeId node = 0; held.status.ok() && node < survivors_.size(); ++node) {
+      if (!HasKnownInputs(graph, node)) held.status = stamp_.Mismatch();
+    }
+    if (!held.status.ok()) return held;
+
+    detail::TwinFinder<G> twins(graph, survivors_, holds_.facts());
+    absl::flat_hash_map<std::pair<NodeId, RegionId>, NodeId> first_in_region;
     for (NodeId node = 0; node < survivors_.size(); ++node) {
-      const NodeId twin = removed(node) ? node : twins.FirstEqualTo(node);
-      if (twin == node) continue;
-      const Hold reason = hold(node) != Hold::kNone ? hold(node) : hold(twin);
-      held.push_back({twin, node, reason != Hold::kNone ? reason : Hold::kVetoed});
+      NodeId twin = removed(node) ? node : twins.FirstEqualTo(node);
+      if (twin != node && !regions_.Sees(node, twin)) {
+        twin = first_in_region.try_emplace(std::pair(twin, regions_.Of(node)), node).first->second;
+      }
+      if (twin != node) held.push_back({twin, node, Obstacle(twin, node).second});
     }
     return held;
   }
@@ -83,13 +112,24 @@ class DedupPlan {
     std::pair<NodeId, NodeId> producers = {};
   };
 
-  template <DedupGraph G>
-  std::string DescribeHold(const G& graph, NodeId node) const {
-    const std::string name = detail::NodeName(graph, node);
-    if (hold(node) == Hold::kImpure) return detail::OpAndName(graph, node) + " is not known to be pure";
-    if (hold(node) == Hold::kKept) return name + " is kept";
-    if (hold(node) == Hold::kWritten) return name + " " + written_.Describe(graph, node);
-    return name + " takes a value from a loop's previous iteration";
+  const detail::NodeFacts& facts(NodeId node) const { return holds_.facts()[node]; }
+
+  template <Graph G>
+  bool HasKnownInputs(const G& graph, NodeId node) const {
+    bool known = true;
+    detail::ForEachPredecessor(graph, node, [&](NodeId input) { known &= input < survivors_.size(); });
+    return known;
+  }
+
+  /// What keeps two equal nodes apart, and to which node it applies.
+  std::pair<NodeId, Hold> Obstacle(NodeId a, NodeId b) const {
+    for (const NodeId node : {b, a}) {
+      if (hold(node) != Hold::kNone) return {node, hold(node)};
+    }
+    for (const NodeId node : {survivor(b), survivor(a)}) {
+      if (facts(node).stays != Hold::kNone) return {node, facts(node).stays};
+    }
+    return {b, Hold::kVetoed};
   }
 
   template <DedupGraph G>
@@ -98,22 +138,24 @@ class DedupPlan {
     if (!detail::SameOp(graph, a, b)) {
       return {absl::StrCat(detail::OpAndName(graph, a), " and ", detail::OpAndName(graph, b), " are different ops")};
     }
-    for (const NodeId node : {b, a}) {
-      if (hold(node) != Hold::kNone) return {DescribeHold(graph, node)};
+    const auto [obstructed, obstacle] = Obstacle(a, b);
+    if (hold(obstructed) != Hold::kNone) return {holds_.Describe(graph, obstructed, obstacle)};
+    if (!regions_.Sees(a, survivor(b)) && !regions_.Sees(b, survivor(a))) {
+      return {"they are in different regions, and neither can use the other's value"};
     }
-    if (!(Traits::Attributes(graph, a) == Traits::Attributes(graph, b)) ||
-        facts_[a].commutative != facts_[b].commutative) {
+    if (!detail::SameAttributes(Traits::Attributes(graph, a), Traits::Attributes(graph, b)) ||
+        facts(a).commutative != facts(b).commutative) {
       if constexpr (requires { Traits::DescribeDifference(graph, a, b); }) {
         return {Traits::DescribeDifference(graph, a, b)};
       } else {
         return {"their attributes differ"};
       }
     }
-    const detail::Operands left(graph, a, survivors_, facts_[a].commutative);
-    const detail::Operands right(graph, b, survivors_, facts_[b].commutative);
+    const detail::Operands left(graph, a, survivors_, facts(a).commutative);
+    const detail::Operands right(graph, b, survivors_, facts(b).commutative);
     if (left.data.size() != right.data.size()) return {"they have different numbers of inputs"};
     if (left.control != right.control) return {"their control inputs differ"};
-    if (left.data == right.data) return {"a veto parts them, or nodes that they merged with"};
+    if (left.data == right.data) return {holds_.Describe(graph, obstructed, obstacle)};
 
     const auto only_in = [&](NodeId node, NodeId other) {
       const detail::Operands own(graph, node, survivors_, true), others(graph, other, survivors_, true);
@@ -123,7 +165,7 @@ class DedupPlan {
     };
     const std::vector<Value> only_a = only_in(a, b), only_b = only_in(b, a);
     if (only_a.empty()) return {"they read the same inputs in a different order, and the order may matter"};
-    const auto [x, y] = facts_[a].commutative ? std::pair(only_a[0], only_b[0]) : [&] {
+    const auto [x, y] = facts(a).commutative ? std::pair(only_a[0], only_b[0]) : [&] {
       const auto at = std::ranges::mismatch(left.data, right.data);
       return std::pair(*at.in1, *at.in2);
     }();
@@ -131,9 +173,10 @@ class DedupPlan {
     return {"", {x.node, y.node}};
   }
 
+  detail::GraphStamp stamp_;
+  detail::Regions regions_;
+  detail::Holds holds_;
   std::vector<NodeId> survivors_;
-  std::vector<detail::NodeFacts> facts_;
-  detail::WrittenValues written_;
   std::size_t removed_count_ = 0;
 };
 

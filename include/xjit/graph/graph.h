@@ -19,6 +19,9 @@ namespace xjit {
 using NodeId = std::uint32_t;
 inline constexpr NodeId kNoNode = std::numeric_limits<NodeId>::max();
 
+/// Names a list of nodes that another node holds, such as a branch or a loop's body. Any distinct numbers will do.
+using RegionId = std::uint32_t;
+
 /// One output of a node.
 struct Value {
   NodeId node = kNoNode;
@@ -42,6 +45,9 @@ struct Value {
 ///
 ///   ControlInputs(graph, node)    a range of the `NodeId`s that must run before it
 ///   IsBackEdge(graph, from, to)   whether what `to` takes from `from` comes from a loop's previous iteration
+///   Region(graph, node)           the `RegionId` that it is in; each region's nodes are numbered in program order
+///   Owner(graph, region)          the node that holds that region, or kNoNode for an outermost one
+///   IsIsolated(graph, region)     whether the region may not use values from outside it
 template <class G>
 struct GraphTraits;
 
@@ -68,6 +74,7 @@ enum class GraphError {
   kUnknownName,  ///< An option names a node that the graph lacks.
   kMalformed,
   kTooLarge,
+  kOtherGraph,  ///< A rule or a plan was made for another graph.
 };
 
 namespace detail {

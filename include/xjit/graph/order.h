@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/status/statusor.h>
+#include <absl/types/span.h>
 #include <xjit/graph/graph.h>
 
 #include <algorithm>
@@ -28,11 +29,13 @@ std::string Abridged(std::size_t count, const char* separator, Describe describe
   return text;
 }
 
-/// Every node after its inputs, back edges aside. Nodes that are already in such an order stay in it.
+/// Every node after its inputs, back edges aside. It stays as close as it can to `preferred`, which holds every node,
+/// or is empty for the order of their numbers.
 /// Errors: kDanglingInput, kTooLarge, or `refuse(cycle)`, where each node of `cycle` feeds the next and the last is the
 /// first again.
 template <Graph G, class Refuse>
-absl::StatusOr<std::vector<NodeId>> TopologicalOrder(const G& graph, Refuse refuse) {
+absl::StatusOr<std::vector<NodeId>> TopologicalOrder(const G& graph, absl::Span<const NodeId> preferred,
+                                                     Refuse refuse) {
   const std::size_t count = GraphTraits<G>::NodeCount(graph);
   if (count > kMaxNodes) {
     return detail::GraphFailure(GraphError::kTooLarge, "the graph has ", count, " nodes; the limit is ", kMaxNodes);
@@ -55,7 +58,7 @@ absl::StatusOr<std::vector<NodeId>> TopologicalOrder(const G& graph, Refuse refu
   };
 
   for (NodeId root = 0; root < count; ++root) {
-    for (NodeId node = root;; node = waiting.back(), waiting.pop_back()) {
+    for (NodeId node = preferred.empty() ? root : preferred[root];; node = waiting.back(), waiting.pop_back()) {
       if (state[node] == State::kOnPath) return cycle_through(node);
       if (state[node] == State::kNew) {
         const std::size_t before = waiting.size();
@@ -92,8 +95,8 @@ absl::StatusOr<std::vector<NodeId>> TopologicalOrder(const G& graph, Refuse refu
 
 /// Likewise, with kCycle for a cycle, which is shown.
 template <Graph G>
-absl::StatusOr<std::vector<NodeId>> TopologicalOrder(const G& graph) {
-  return detail::TopologicalOrder(graph, [&](const std::vector<NodeId>& cycle) {
+absl::StatusOr<std::vector<NodeId>> TopologicalOrder(const G& graph, absl::Span<const NodeId> preferred = {}) {
+  return detail::TopologicalOrder(graph, preferred, [&](const std::vector<NodeId>& cycle) {
     const auto name = [&](std::size_t i) { return detail::NodeName(graph, cycle[i]); };
     return detail::GraphFailure(GraphError::kCycle,
                                 "the graph has a cycle: ", detail::Abridged(cycle.size(), " -> ", name));

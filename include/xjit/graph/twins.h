@@ -6,6 +6,7 @@
 #include <absl/types/span.h>
 #include <xjit/graph/dedup_rules.h>
 #include <xjit/graph/id_table.h>
+#include <xjit/graph/signed_zeros.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -16,22 +17,11 @@
 #include <utility>
 #include <vector>
 
-namespace xjit {
-
-/// Why a node may not merge.
-enum class Hold : std::uint8_t {
-  kNone,
-  kImpure,
-  kKept,
-  kWritten,      ///< One of its outputs may be written in place.
-  kLoopCarried,  ///< It takes an input over a back edge.
-  kVetoed,       ///< Only in `DedupPlan::HeldBack`, since a veto is about a pair.
-};
-
-namespace detail {
+namespace xjit::detail {
 
 struct NodeFacts {
-  Hold hold = Hold::kNone;
+  Hold hold = Hold::kNone;   ///< Why it merges with nothing.
+  Hold stays = Hold::kNone;  ///< Why it is never removed, though it may absorb others.
   bool commutative = false;
 };
 
@@ -110,7 +100,8 @@ class TwinFinder {
 
   bool Equal(NodeId a, NodeId b) const {
     return detail::SameOp(graph_, a, b) && facts_[a].commutative == facts_[b].commutative &&
-           OperandsOf(a) == OperandsOf(b) && Traits::Attributes(graph_, a) == Traits::Attributes(graph_, b);
+           OperandsOf(a) == OperandsOf(b) &&
+           detail::SameAttributes(Traits::Attributes(graph_, a), Traits::Attributes(graph_, b));
   }
 
   NodeId File(NodeId node) {
@@ -133,7 +124,7 @@ class TwinFinder {
     const NodeId found = by_content_.FindOrAdd(absl::HashOf(outline, entry.attributes), next, [&](NodeId index) {
       const Entry& other = entries_[index];
       return other.operands == entry.operands && facts_[other.node].commutative == facts_[node].commutative &&
-             detail::SameOp(graph_, other.node, node) && other.attributes == entry.attributes;
+             detail::SameOp(graph_, other.node, node) && detail::SameAttributes(other.attributes, entry.attributes);
     });
     if (found == next) entries_.push_back(std::move(entry));
     return entries_[found].node;
@@ -149,5 +140,4 @@ class TwinFinder {
   std::deque<Entry> entries_;
 };
 
-}  // namespace detail
-}  // namespace xjit
+}  // namespace xjit::detail

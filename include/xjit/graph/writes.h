@@ -4,10 +4,10 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 #include <absl/container/inlined_vector.h>
-#include <absl/status/statusor.h>
 #include <xjit/graph/dedup_rules.h>
 #include <xjit/graph/graph.h>
 #include <xjit/graph/order.h>
+#include <xjit/graph/regions.h>
 
 #include <cstddef>
 #include <string>
@@ -21,13 +21,8 @@ namespace xjit::detail {
 class WrittenValues {
  public:
   template <Graph G, class Rules>
-  static absl::StatusOr<WrittenValues> Find(const G& graph, const Rules& rules) {
+  static WrittenValues Find(const G& graph, const Rules& rules, const Regions& regions) {
     const std::size_t count = GraphTraits<G>::NodeCount(graph);
-    for (const Flow& flow : rules.flows) {
-      if (flow.from.node < count && flow.to.node < count) continue;
-      return detail::GraphFailure(GraphError::kDanglingInput, "a flow joins nodes ", flow.from.node, " and ",
-                                  flow.to.node, ", but the graph has ", count, " nodes");
-    }
     WrittenValues written;
     ForEachInputWhere(graph, rules, rules.writes, [&](NodeId writer, Value input) {
       if (written.writers_.empty()) {
@@ -37,13 +32,19 @@ class WrittenValues {
       written.writers_[writer] = true;
       written.Reach({input, writer, kNoStep});
     });
-    if (!written.steps_.empty()) written.Spread(graph, rules);
+    if (!written.steps_.empty()) written.Spread(graph, rules, regions);
     return written;
   }
 
   /// Whether any output of `node` may be written.
   bool Contains(NodeId node) const { return !first_step_.empty() && first_step_[node] != kNoStep; }
   bool IsWriter(NodeId node) const { return !writers_.empty() && writers_[node]; }
+
+  /// Calls `visit(value, writer)` for each value that may be written.
+  template <class Visit>
+  void ForEach(Visit visit) const {
+    for (const Step& step : steps_) visit(step.value, step.writer);
+  }
 
   /// "reaches InplaceAdd acc through Reshape r". Requires: Contains(node).
   template <Graph G>
@@ -69,16 +70,8 @@ class WrittenValues {
     Value value;
     NodeId reader;
     std::size_t next;
+    NodeId writer = next == kNoStep ? reader : kNoNode;  // Where the steps end.
   };
-
-  template <class Rules, class Predicate, class... Arguments>
-  static bool Ask(const Rules& rules, const Predicate& predicate, NodeId node, Arguments... arguments) {
-    if constexpr (std::same_as<Predicate, IfImpure>) {
-      return !rules.pure(node);
-    } else {
-      return predicate(node, arguments...);
-    }
-  }
 
   template <Graph G, class Rules, class Predicate, class Visit>
   static void ForEachInputWhere(const G& graph, const Rules& rules, const Predicate& predicate, Visit visit) {
@@ -86,7 +79,7 @@ class WrittenValues {
     for (NodeId node = 0; node < count; ++node) {
       std::size_t index = 0;
       for (const Value input : GraphTraits<G>::Inputs(graph, node)) {
-        if (Ask(rules, predicate, node, index++)) visit(node, input);
+        if (detail::AskOrImpure(rules, predicate, node, index++)) visit(node, input);
       }
     }
   }
@@ -99,13 +92,15 @@ class WrittenValues {
       return;
     }
     steps_.push_back(step);
+    if (step.next != kNoStep) steps_.back().writer = steps_[step.next].writer;
   }
 
   template <Graph G, class Rules>
-  void Spread(const G& graph, const Rules& rules) {
+  void Spread(const G& graph, const Rules& rules, const Regions& regions) {
     absl::flat_hash_map<Value, absl::InlinedVector<Value, 2>> sources;  // What one particular output may be.
     for (const Flow& flow : rules.flows) sources[flow.to].push_back(flow.from);
     bool stored_are_written = false;
+    RegionBorders borders(regions);
 
     for (std::size_t at = 0; at < steps_.size(); ++at) {
       const Value value = steps_[at].value;
@@ -120,7 +115,8 @@ class WrittenValues {
             Reach({input, node, at});
           }
         }
-        if (!stored_are_written && Ask(rules, rules.loads, node)) {
+        borders.ForEachSource(graph, rules, node, [&](Value source) { Reach({source, node, at}); });
+        if (!stored_are_written && detail::Loads(rules, node)) {
           stored_are_written = true;
           ForEachInputWhere(graph, rules, rules.stores, [&](NodeId store, Value input) { Reach({input, store, at}); });
         }

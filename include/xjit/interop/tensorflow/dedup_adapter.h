@@ -48,6 +48,7 @@ class DedupAdapter {
         .loads = [this](NodeId node) { return effects_.Loads(graph_, node); },
         .keep = [this](NodeId node) { return kept_[node] || graph_.Has(node, kPinned); },
         .flows = effects_.flows(),
+        .order = ExecutionOrder::kDataflow,
     };
   }
 
