@@ -25,7 +25,7 @@ namespace detail {
 template <Graph G, class Rules>
 absl::Status CheckNodesOfRules(const G& graph, const Rules& rules) {
   const std::size_t count = GraphTraits<G>::NodeCount(graph);
-  absl::Status status;
+  absl::Status status = detail::CheckPredicates(graph, rules.needs_constant, rules.reads_only_shape);
   const auto check = [&](const char* rule, NodeId node) {
     if (node < count || !status.ok()) return;
     status = detail::GraphFailure(GraphError::kDanglingInput, "the rule `", rule, "` names node ", node,
@@ -33,7 +33,7 @@ absl::Status CheckNodesOfRules(const G& graph, const Rules& rules) {
   };
   for (const auto& [a, b] : rules.colocated) check("colocated", std::max(a, b));
   for (const Value value : rules.fetched) check("fetched", value.node);
-  for (NodeId node = 0; node < count; ++node) {
+  for (NodeId node = 0; status.ok() && node < count; ++node) {
     for (const Value input : GraphTraits<G>::Inputs(graph, node)) {
       if (const NodeId variable = rules.variable(input); variable != kNoNode) check("variable", variable);
     }
@@ -66,7 +66,8 @@ auto PlanEncapsulation(const G& graph, const EncapsulationRules<Parts...>& rules
   std::vector<LaunchNode<Device>> launches(clusters.size());
   if (absl::Status status = detail::Placer(graph, rules, clusters).Place(launches); !status.ok()) return status;
   detail::Wiring wiring = detail::BoundaryFinder(graph, rules, clusters, *liveness).Find(launches);
-  return EncapsulationPlan<Device>({std::move(clusters), *std::move(order), std::move(launches), std::move(wiring)});
+  return EncapsulationPlan<Device>(
+      {detail::GraphStamp(graph), std::move(clusters), *std::move(order), std::move(launches), std::move(wiring)});
 }
 
 /// Why `launch` has its device: "variable v is on /device:CPU:1; member a asks for /job:worker". `graph` is the one
@@ -74,6 +75,10 @@ auto PlanEncapsulation(const G& graph, const EncapsulationRules<Parts...>& rules
 template <Graph G, class Device>
 std::string ExplainDevice(const G& graph, const LaunchNode<Device>& launch) {
   if (launch.reasons.empty()) return launch.overridden.empty() ? "nothing requires a device" : "the requests conflict";
+  const auto is_foreign = [&](const auto& request) {
+    return request.node >= static_cast<std::size_t>(GraphTraits<G>::NodeCount(graph));
+  };
+  if (std::ranges::any_of(launch.reasons, is_foreign)) return "the launch was planned for another graph";
   return detail::Abridged(launch.reasons.size(), "; ",
                           [&](std::size_t i) { return detail::DescribeRequest(graph, launch.reasons[i]); });
 }

@@ -1,4 +1,4 @@
-// Runs a TinyGraph in every legal order. A buffer holds one number.
+// Runs a TinyGraph in the order of its nodes, or in every legal order. A buffer holds one number.
 //
 //   Const          a new buffer holding `literal`       View a        a's own buffer
 //   Add, Sub a b   a new buffer                         Pair a b      two outputs: a's buffer and b's
@@ -56,6 +56,12 @@ struct Machine {
     if (node.op == "Out") results[node.literal] = buffers[in(0)];
   }
 };
+
+inline Results RunInOrder(const TinyGraph& graph) {
+  Machine machine(graph.nodes.size());
+  for (NodeId node = 0; node < graph.nodes.size(); ++node) machine.Run(graph, node);
+  return machine.results;
+}
 
 inline std::set<Results> PossibleResults(const TinyGraph& graph) {
   std::set<Machine> states = {Machine(graph.nodes.size())};

@@ -1,6 +1,7 @@
 public_headers += {'xjit/dedup.h': [xjit_dep], 'xjit/encapsulate.h': [xjit_dep],
                    'xjit/interop/onnx_dedup.h': [xjit_dep]}
-programs += {'graph': {'sources': files('dedup_test.cc', 'dedup_property_test.cc', 'encapsulate_test.cc',
+programs += {'graph': {'sources': files('dedup_test.cc', 'dedup_property_test.cc', 'dedup_order_test.cc',
+                                        'dedup_regions_test.cc', 'misuse_test.cc', 'encapsulate_test.cc',
                                         'encapsulate_property_test.cc')}}
 fuzzers += {'device_name': {'sources': files('device_name_fuzzer.cc'),
                             'corpus': [meson.current_source_dir() / 'corpus' / 'device_names']}}

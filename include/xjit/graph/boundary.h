@@ -30,6 +30,7 @@ class BoundaryFinder {
     wiring_.results_of_node.resize(count);
     wiring_.constant.resize(count);
     for (NodeId node = 0; node < count; ++node) AddCrossingEdges(node, launches);
+    wiring_.first_edge.push_back(wiring_.input_of_edge.size());
     for (const Value value : rules_.fetched) {
       if (clusters_.Has(value.node)) launches[clusters_.Of(value.node)].results.push_back(value);
     }

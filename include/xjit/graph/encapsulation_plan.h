@@ -1,11 +1,12 @@
 // What encapsulation decided.
 #pragma once
 
-#include <absl/types/span.h>
+#include <absl/status/status.h>
 #include <xjit/core/input_kind.h>
 #include <xjit/graph/clusters.h>
 #include <xjit/graph/device_name.h>
 #include <xjit/graph/graph.h>
+#include <xjit/graph/graph_stamp.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -64,7 +65,7 @@ namespace detail {
 struct Wiring {
   static constexpr std::uint32_t kInside = -1;
 
-  std::vector<std::size_t> first_edge;       ///< By member: where its data inputs start in `input_of_edge`.
+  std::vector<std::size_t> first_edge;       ///< By node, and one more: its start in `input_of_edge`.
   std::vector<std::uint32_t> input_of_edge;  ///< An index into the launch's inputs, or kInside.
   std::vector<std::pair<std::uint32_t, std::uint32_t>> results_of_node;  ///< A range of the launch's results.
   std::vector<bool> constant;                                            ///< By node.
@@ -72,6 +73,7 @@ struct Wiring {
 
 template <class Device>
 struct Encapsulation {
+  GraphStamp stamp;
   Clusters clusters;
   std::vector<NodeId> order;
   std::vector<LaunchNode<Device>> launches;  ///< By cluster.
@@ -80,11 +82,17 @@ struct Encapsulation {
 
 }  // namespace detail
 
-/// Every `node` must be one of the planned graph's. The plan owns its data.
+/// The plan owns its data. A node that the planned graph lacked is in no launch.
 template <class Device = DeviceName>
 class EncapsulationPlan {
  public:
   explicit EncapsulationPlan(detail::Encapsulation<Device> parts) : parts_(std::move(parts)) {}
+
+  /// Fails with kOtherGraph if `graph` differs from the planned one in its size or in a sample of its nodes.
+  template <Graph G>
+  absl::Status CheckMadeFor(const G& graph) const {
+    return parts_.stamp.Check(graph);
+  }
 
   const std::vector<LaunchNode<Device>>& launches() const { return parts_.launches; }
 
@@ -93,18 +101,20 @@ class EncapsulationPlan {
 
   /// Null for a node that stays outside.
   const LaunchNode<Device>* LaunchOf(NodeId node) const {
-    return parts_.clusters.Has(node) ? &parts_.launches[parts_.clusters.Of(node)] : nullptr;
+    return IsMember(node) ? &parts_.launches[parts_.clusters.Of(node)] : nullptr;
   }
 
   /// Which of its launch's inputs a member reads as its input number `input`; nothing if it reads another member.
   std::optional<std::size_t> InputIndex(NodeId member, std::size_t input) const {
-    if (!parts_.clusters.Has(member)) return std::nullopt;
-    const std::uint32_t index = parts_.wiring.input_of_edge[parts_.wiring.first_edge[member] + input];
+    const std::vector<std::size_t>& first_edge = parts_.wiring.first_edge;
+    if (!IsMember(member) || input >= first_edge[member + 1] - first_edge[member]) return std::nullopt;
+    const std::uint32_t index = parts_.wiring.input_of_edge[first_edge[member] + input];
     return index == detail::Wiring::kInside ? std::nullopt : std::optional<std::size_t>(index);
   }
 
   /// Which result of `LaunchOf(value.node)` it is, if any.
   std::optional<std::size_t> ResultIndex(Value value) const {
+    if (!IsMember(value.node)) return std::nullopt;
     const auto [begin, end] = parts_.wiring.results_of_node[value.node];
     if (begin == end) return std::nullopt;
     const Value* results = LaunchOf(value.node)->results.data();
@@ -113,9 +123,11 @@ class EncapsulationPlan {
   }
 
   /// Whether the compiler must work out a value of this member, because another needs it as a constant.
-  bool IsConstant(NodeId member) const { return parts_.wiring.constant[member]; }
+  bool IsConstant(NodeId member) const { return IsMember(member) && parts_.wiring.constant[member]; }
 
  private:
+  bool IsMember(NodeId node) const { return node < parts_.order.size() && parts_.clusters.Has(node); }
+
   detail::Encapsulation<Device> parts_;
 };
 

@@ -2,13 +2,13 @@
 #pragma once
 
 #include <absl/status/status.h>
+#include <xjit/graph/control_flow.h>
 #include <xjit/graph/device_name.h>
 #include <xjit/graph/graph.h>
 #include <xjit/graph/predicates.h>
 
 #include <concepts>
 #include <cstddef>
-#include <cstdint>
 #include <optional>
 #include <string_view>
 #include <type_traits>
@@ -24,21 +24,6 @@ enum class ClusterError {
   kUnsupported,       ///< A launch node cannot hold one of its members, or take its name.
   kReentered,         ///< A path leaves it and returns.
   kDeviceConflict,
-};
-
-/// A node's part in dataflow conditionals and loops. An op that holds its branches or body as functions has none.
-struct ControlFlow {
-  enum Kind : std::uint8_t {
-    kNone,
-    kSwitch,  ///< Only one of its outputs is live, and a node with a dead input does not run.
-    kMerge,   ///< Runs if any of its data inputs is live.
-    kEnter,   ///< Passes a value into a loop.
-    kExit,    ///< Passes a value out of the innermost loop.
-  };
-  Kind kind = kNone;
-  Value predicate = {};        ///< Of a Switch. Switches with the same predicate take the same side.
-  std::uint32_t sides = 2;     ///< Of a Switch.
-  std::string_view loop = {};  ///< Of an Enter: the loop's name, which must outlive the planning.
 };
 
 namespace detail {
@@ -73,6 +58,9 @@ using DeviceGivenBy = typename std::remove_cvref_t<std::invoke_result_t<const F&
 template <class F>
 concept DeviceRule = PlacementDevice<DeviceGivenBy<F>>;
 
+template <class F>
+concept ControlFlowRule = RuleGiving<F, ControlFlow, NodeId>;
+
 /// Not any number: a predicate's `true` would name node 1.
 template <class F>
 concept VariableRule = std::same_as<std::remove_cvref_t<std::invoke_result_t<const F&, Value>>, NodeId>;
@@ -85,7 +73,7 @@ template <detail::RuleGiving<std::string_view, NodeId> Cluster,
           std::invocable<NodeId> Assigned = Never, detail::VariableRule Variable = detail::NoVariables,
           std::predicate<NodeId, std::size_t> NeedsConstant = Never,
           std::predicate<NodeId, std::size_t> ReadsOnlyShape = Never,
-          detail::RuleGiving<ControlFlow, NodeId> ControlFlowOf = detail::Nothing<ControlFlow>>
+          detail::ControlFlowRule ControlFlowOf = detail::Nothing<ControlFlow>>
 struct EncapsulationRules {
   using Device = detail::DeviceGivenBy<Requested>;
 
@@ -101,7 +89,7 @@ struct EncapsulationRules {
   NeedsConstant needs_constant = {};
   /// (node, input): its outputs depend only on that input's shape, so they can be constant though the input is not.
   ReadsOnlyShape reads_only_shape = {};
-  /// (node): its `ControlFlow`. Required if the graph has back edges.
+  /// (node): its `ControlFlow`, which is `{}` for an ordinary node. Required if the graph has back edges.
   ControlFlowOf control_flow = {};
   /// Pairs of nodes that must share a device.
   std::vector<std::pair<NodeId, NodeId>> colocated = {};

@@ -23,7 +23,7 @@ class Liveness {
   /// Loop 0 is the graph outside all loops.
   using LoopId = std::uint32_t;
 
-  /// `order` is topological. Errors: kMalformed for a back edge outside loops, kTooLarge.
+  /// `order` is topological. Errors: kMalformed for control flow that contradicts the edges, kTooLarge.
   template <Graph G, class ControlFlowOf>
   static absl::StatusOr<Liveness> Find(const G& graph, absl::Span<const NodeId> order, const ControlFlowOf& flow_of) {
     Liveness liveness(order.size());
@@ -58,7 +58,7 @@ class Liveness {
     NodeId node = first_member_where([](const Node& a, const Node& b) { return a.loop != b.loop; });
     if (node != kNoNode) {
       return refuse(ClusterError::kAcrossLoops, node, "spans loop frames: ", [&](NodeId member) {
-        return loop(member) == 0 ? " is in no loop" : " is in the loop " + std::string(loops_[loop(member)].name);
+        return loop(member) == 0 ? " is in no loop" : " is in the loop " + loops_[loop(member)].name;
       });
     }
     node = first_member_where([](const Node& a, const Node& b) { return a.condition != b.condition; });
@@ -85,7 +85,7 @@ class Liveness {
   };
   struct Loop {
     LoopId outer;
-    std::string_view name;
+    std::string name;
   };
 
   explicit Liveness(std::size_t count) : nodes_(count), conditions_(kStepsPerNode * count + kSpareSteps) {}
@@ -95,7 +95,8 @@ class Liveness {
     const Node& from = nodes_[value.node];
     if (from.kind != ControlFlow::kSwitch) return from.condition;
     const ControlFlow flow = flow_of(value.node);
-    return conditions_.Both(from.condition, conditions_.Takes(value.node, flow.predicate, flow.sides, value.port));
+    const Value predicate = flow.predicate.node == kNoNode ? Value{kNoNode, value.node} : flow.predicate;
+    return conditions_.Both(from.condition, conditions_.Takes(value.node, predicate, flow.sides, value.port));
   }
 
   template <Graph G, class ControlFlowOf>
@@ -117,8 +118,13 @@ class Liveness {
                                   " takes a value from a previous iteration, but no Enter puts it in a loop");
     }
     if (flow.kind == ControlFlow::kEnter) {
-      const auto [known, added] = loop_ids_.try_emplace(std::pair(node.loop, flow.loop), loops_.size());
-      if (added) loops_.push_back({node.loop, flow.loop});
+      if (flow.loop.empty()) {
+        return detail::GraphFailure(GraphError::kMalformed, detail::OpAndName(graph, id),
+                                    " enters a loop with no name");
+      }
+      const std::string name{std::string_view(flow.loop)};
+      const auto [known, added] = loop_ids_.try_emplace(std::pair(node.loop, name), loops_.size());
+      if (added) loops_.push_back({node.loop, name});
       node.loop = known->second;
     }
 
@@ -126,6 +132,11 @@ class Liveness {
     const auto require = [&](Conditions::Id more) { node.condition = conditions_.Both(node.condition, more); };
     for (const Value input : GraphTraits<G>::Inputs(graph, id)) {
       if (carried && detail::IsBackEdge(graph, input.node, id)) continue;
+      if (kind(input.node) == ControlFlow::kSwitch && input.port >= flow_of(input.node).sides) {
+        return detail::GraphFailure(GraphError::kMalformed, detail::NodeName(graph, id), " reads output ", input.port,
+                                    " of ", detail::OpAndName(graph, input.node), ", which has ",
+                                    flow_of(input.node).sides, " sides");
+      }
       if (flow.kind == ControlFlow::kMerge) {
         cases.push_back(ConditionOf(input, flow_of));
       } else {
@@ -154,7 +165,7 @@ class Liveness {
 
   std::vector<Node> nodes_;
   std::vector<Loop> loops_ = {Loop{}};
-  absl::flat_hash_map<std::pair<LoopId, std::string_view>, LoopId> loop_ids_;
+  absl::flat_hash_map<std::pair<LoopId, std::string>, LoopId> loop_ids_;
   Conditions conditions_;
 };
 
