@@ -1,4 +1,3 @@
-// Encapsulation on a small IR: three nodes become one launch node, which stays with the variable that they update.
 #include <xjit/encapsulate.h>
 
 #include <iostream>
