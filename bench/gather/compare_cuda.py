@@ -28,7 +28,7 @@ first. A time is the median of three rounds of ten calls, in microseconds. The c
 
 - Kernel time is how long the device is busy, from the profiler, so no contestant pays for launching. As a second view,
   all but JAX are also captured in a CUDA graph and replayed, which counts the gaps between kernels.
-- xjit checks its indices, and clears and reports to an error slot. Its indices are int32, and then int64.
+- xjit checks its indices, and reports to an error slot. Its indices are int32, and then int64.
 - Each peer uses its fastest spelling and index type. `copy` is a device-to-device copy of the output.
 - The gradient is timed on the floating-point workloads that pick along axis 0, zeroing included, against the fastest of
   PyTorch's deterministic spellings. Zipf indices have exponent 1.1. Terms are -1, 0 or 1, so the sums are exact.

@@ -24,7 +24,8 @@ class Xjit:
     def __init__(self, path: Path) -> None:
         self.module = ctypes.CDLL(str(path))
         self.module.gradient_scratch_bytes.restype = ctypes.c_size_t
-        self.slot = torch.empty(32, dtype=torch.uint8, device="cuda")
+        self.module.error_slot_bytes.restype = ctypes.c_size_t
+        self.slot = torch.zeros(self.module.error_slot_bytes(), dtype=torch.uint8, device="cuda")
 
     def _bind(self, function: Any, call: object, keep: tuple[torch.Tensor, ...], *extra: object) -> Callable:
         """The call returns the first of `keep`, and keeps them all alive."""

@@ -4,6 +4,8 @@
 
 #include "call.h"
 
+extern "C" std::size_t error_slot_bytes() { return sizeof(xjit::GatherErrorSlot); }
+
 extern "C" int gather(const Call* call, cudaStream_t stream, xjit::GatherErrorSlot* slot) {
   return call->GatherOn(xjit::Cuda{stream, slot});
 }

@@ -13,8 +13,10 @@
 #include <cuda_runtime.h>
 #include <xjit/gather.h>  // IWYU pragma: export
 #include <xjit/gather/cuda/dispatch.h>
+#include <xjit/gather/cuda/error_reporting.h>
 #include <xjit/gather/cuda/error_slot.h>  // IWYU pragma: export
 #include <xjit/gather/cuda/gradient.h>
+#include <xjit/gather/cuda/halves.cuh>
 #include <xjit/gather/cuda/stream.cuh>
 
 #include <cstddef>
@@ -24,20 +26,21 @@ namespace xjit {
 
 /// The current CUDA device. A call only enqueues on `stream`: it neither allocates nor waits, so it may be captured in
 /// a graph. Buffers, the slot and scratch are device memory, and must live until the stream has passed the work. Calls
-/// that may run at the same time need a slot and scratch each.
+/// that may run at the same time need scratch each.
 struct Cuda {
   cudaStream_t stream;
-  /// Where a bad index is reported. The error policy requires one.
+  /// Where a bad index is reported. The error policy requires one, and the others leave it alone.
   GatherErrorSlot* error_slot = nullptr;
   /// For the gradient: at least GatherGradientScratchBytes, at any alignment.
   absl::Span<std::byte> scratch = {};
 };
 
 /// The scratch that `plan.RunGradient` needs on the current device for elements of type T, whatever the index type.
-template <detail::Summable T>
+template <class T>
+  requires detail::Summable<detail::cuda::DeviceType<T>>
 absl::StatusOr<std::size_t> GatherGradientScratchBytes(const GatherPlan& plan) {
   detail::cuda::Stream queue(nullptr);
-  const std::size_t bytes = detail::cuda::GradientScratchBytes<T>(queue, plan.sizes());
+  const std::size_t bytes = detail::cuda::GradientScratchBytes<detail::cuda::DeviceType<T>>(queue, plan.sizes());
   if (absl::Status status = queue.status(); !status.ok()) return status;
   return bytes;
 }
@@ -49,17 +52,21 @@ absl::StatusOr<std::size_t> GatherGradientScratchBytes(const GatherPlan& plan, c
       upstream, [&]<class T>(T) { return xjit::GatherGradientScratchBytes<T>(plan); });
 }
 
-/// Waits for `stream`, and returns the status that the last call with `error_slot` left there. To wait in your own way,
-/// copy the slot to the host and call its ToStatus.
-inline absl::Status AwaitGatherStatus(const GatherPlan& plan, const GatherErrorSlot* error_slot, cudaStream_t stream) {
-  GatherErrorSlot copy{};
-  cudaError_t error = cudaMemcpyAsync(&copy, error_slot, sizeof copy, cudaMemcpyDefault, stream);
-  if (error == cudaSuccess) error = cudaStreamSynchronize(stream);
-  return error == cudaSuccess ? copy.ToStatus(plan) : detail::cuda::ToStatus(error, "reading the error slot");
+/// Enqueues the zeroing of `error_slot`: before the first use of raw memory, and after you have read an error yourself.
+inline absl::Status ResetGatherErrorSlot(GatherErrorSlot* error_slot, cudaStream_t stream) {
+  detail::cuda::Stream queue(stream);
+  return detail::cuda::ResetSlot(queue, error_slot);
+}
+
+/// Waits for `stream`, returns the error of the first call that failed since `error_slot` was last reset, and resets
+/// it. `plan` is that of any of those calls: see GatherErrorSlot::ToStatus.
+inline absl::Status AwaitGatherStatus(const GatherPlan& plan, GatherErrorSlot* error_slot, cudaStream_t stream) {
+  detail::cuda::Stream queue(stream);
+  return detail::cuda::TakeStatus(queue, plan, error_slot);
 }
 
 /// For a custom op, whose host lends a stream and memory: calls `enqueue` with a device that has `scratch_bytes` of
-/// scratch and, if the plan needs one, an error slot. Only the error policy then waits, to return a bad index.
+/// scratch and, if the plan needs one, a zeroed error slot. Only the error policy then waits, to return a bad index.
 /// `allocate(bytes)` is called at most once, for device memory aligned to 16 bytes; null means there is none.
 inline absl::Status WithGatherWorkspace(const GatherPlan& plan, cudaStream_t stream, std::size_t scratch_bytes,
                                         absl::FunctionRef<void*(std::size_t)> allocate,
@@ -70,13 +77,21 @@ inline absl::Status WithGatherWorkspace(const GatherPlan& plan, cudaStream_t str
   auto* slot = static_cast<GatherErrorSlot*>(allocate(bytes));
   if (!slot) return absl::ResourceExhaustedError(absl::StrCat("gather: cannot allocate ", bytes, " bytes of scratch"));
   const Cuda device{stream, reports ? slot : nullptr, {reinterpret_cast<std::byte*>(slot + 1), scratch_bytes}};
-  const absl::Status status = enqueue(device);
+  const absl::Status zeroed = reports ? xjit::ResetGatherErrorSlot(slot, stream) : absl::OkStatus();
+  const absl::Status status = zeroed.ok() ? enqueue(device) : zeroed;
   return status.ok() && reports ? xjit::AwaitGatherStatus(plan, slot, stream) : status;
 }
 
 template <>
 struct GatherDevice<Cuda> {
   static constexpr bool kUsesCudaMemory = true;
+
+  static absl::StatusOr<int> CudaOrdinal(const Cuda& /*device*/) {
+    int ordinal = 0;
+    const cudaError_t error = cudaGetDevice(&ordinal);
+    if (error != cudaSuccess) return detail::cuda::ToStatus(error, "finding the device");
+    return ordinal;
+  }
 
   template <class T, class Index>
     requires std::is_trivially_copyable_v<T>
@@ -85,7 +100,8 @@ struct GatherDevice<Cuda> {
     return detail::cuda::EnqueueGather(queue, task, device.error_slot);
   }
 
-  template <detail::Summable T, class Index>
+  template <class T, class Index>
+    requires detail::Summable<detail::cuda::DeviceType<T>>
   static absl::Status RunGradient(const Cuda& device, const GatherGradientTask<T, Index>& task) {
     detail::cuda::Stream queue(device.stream);
     return detail::cuda::EnqueueGradient(queue, task, device.error_slot, device.scratch);

@@ -3,7 +3,9 @@
 
 #include <array>
 #include <random>
+#include <string>
 #include <typeinfo>
+#include <utility>
 #include <vector>
 
 #include "gather/runners/host_queue.h"
@@ -18,14 +20,12 @@ namespace cuda = detail::cuda;
 struct Recorder : HostQueue {
   Recorder() : HostQueue(kH100) {}
 
-  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): a Queue is a concept, so nothing is virtual.
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): a Queue is a concept, so nothing is virtual.
   void Zero(void*, std::size_t) { launches.emplace_back("Zero"); }
-  void ClearSlot(GatherErrorSlot*) { launches.emplace_back("ClearSlot"); }
-  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
   template <class Kernel>
-  void Launch(const cuda::Grid<Kernel>& grid) {
+  void Launch(const Kernel& kernel) {
     launches.emplace_back(typeid(Kernel).name());
-    blocks = grid.geometry().blocks;
+    blocks = kernel.geometry().blocks;
   }
 
   std::vector<std::string> launches;
@@ -34,9 +34,8 @@ struct Recorder : HostQueue {
 
 Recorder Record(const GatherSizes& sizes) {
   Recorder recorder;
-  GatherErrorSlot slot{};
-  cuda::Problem problem{sizes, nullptr, nullptr, cuda::Indices::Of<int>(nullptr, {sizes.rows}, &slot), {}};
-  cuda::LaunchGather(recorder, problem, &slot);
+  const cuda::Indices indices{nullptr, {sizes.rows}, {}, sizeof(int), true};
+  cuda::LaunchGather(recorder, {sizes, nullptr, nullptr, indices, {}});
   return recorder;
 }
 
@@ -53,9 +52,16 @@ TEST_CASE("The kernel follows from the slice's width and the table's size") {
   CHECK(Chooses("ColumnKernel", {1, 100000, 64, 64, 2}));
 }
 
-TEST_CASE("A gather with few indices is one launch, error slot and all") {
-  CHECK(Record({1, 1, 1000, 1024, 64}).launches.size() == 1);
-  CHECK(Record({1, 1, 1000, 1025, 64}).launches.front() == "ClearSlot");
+TEST_CASE("A gather is one launch however many indices it has, and an empty one is none") {
+  const int picks = GENERATE(0, 1, 100000);
+  const GatherPlan plan = *Gather().Plan({1}, {picks});
+  const std::vector<int> params(1), indices(picks);
+  std::vector<int> out(picks);
+  const GatherTask<int, int> task{plan, plan.sizes(), {1}, params, indices, absl::MakeSpan(out), {}};
+  GatherErrorSlot slot;
+  Recorder queue;
+  REQUIRE_OK(cuda::EnqueueGather(queue, task, &slot));
+  CHECK(queue.launches.size() == (picks == 0 ? 0U : 1U));
 }
 
 TEST_CASE("No shape that fits in a terabyte needs too many blocks") {
@@ -98,6 +104,16 @@ TEST_CASE("A call is refused, with nothing launched, for a missing or misplaced 
         "memory, or set out_of_range to kFill, kClamp or kWrap");
   CHECK(std::string(cuda::EnqueueGather(queue, gather, reinterpret_cast<GatherErrorSlot*>(params.data())).message()) ==
         "gather: the error slot overlaps params");
+
+  for (const auto& [name, memory] : {std::pair<std::string, const void*>{"params", params.data()},
+                                     {"indices", indices.data()},
+                                     {"out", out.data()},
+                                     {"the error slot", &slot}}) {
+    queue.MakeUnreachable(memory);
+    CHECK(std::string(cuda::EnqueueGather(queue, gather, &slot).message()) ==
+          "gather: " + name + " is in host memory that the GPU cannot reach, want device memory");
+  }
+  queue.MakeUnreachable(nullptr);
 
   const GatherGradientTask<double, int> gradient{plan, plan.sizes(), {8}, out, indices, absl::MakeSpan(params)};
   std::vector<std::byte> scratch(cuda::GradientScratchBytes<double>(queue, plan.sizes()) - 1);

@@ -1,5 +1,6 @@
 // What only a real stream can show: Thrust arguments, graph capture and concurrent streams.
 #include <thrust/device_vector.h>
+#include <thrust/host_vector.h>
 #include <xjit/gather.cuh>
 
 #include <vector>
@@ -30,6 +31,11 @@ struct Lane {
   OwnedStream stream;
   DeviceBytes slot{sizeof(GatherErrorSlot)};
 
+  Lane() {
+    REQUIRE_OK(ResetGatherErrorSlot(device().error_slot, stream.get()));
+    Must(cudaStreamSynchronize(stream.get()));
+  }
+
   Cuda device() const { return {stream.get(), reinterpret_cast<GatherErrorSlot*>(slot.data())}; }
   absl::Status Await(const GatherPlan& plan) const {
     return AwaitGatherStatus(plan, device().error_slot, stream.get());
@@ -40,6 +46,7 @@ template <class Device, class Buffer>
 concept Accepts =
     requires(const GatherPlan& plan, Device device, Buffer& buffer) { plan.Run(device, buffer, buffer, buffer); };
 static_assert(Accepts<Cuda, thrust::device_vector<int>> && !Accepts<Cpu, thrust::device_vector<int>>);
+static_assert(!Accepts<Cuda, std::vector<int>> && !Accepts<Cuda, thrust::host_vector<int>>);
 
 TEST_CASE("Thrust vectors and spans are arguments, and a stream alone serves the fill policy") {
   const GatherPlan plan = *Gather({.out_of_range = OutOfRange::kFill}).Plan({3}, {3});
@@ -56,20 +63,22 @@ TEST_CASE("A workspace is allocated, and waited for, only where the plan needs i
   const auto params = ToDevice<float>({1, 2, 3});
   const auto indices = ToDevice<int>({2, 9});
   auto out = ToDevice<float>({0, 0});
-  const Lane lane;
+  const OwnedStream stream;
+  const DeviceBytes raw(sizeof(GatherErrorSlot));
   const auto run = [&](OutOfRange policy, void* memory) {
     const GatherPlan plan = *Gather({.out_of_range = policy}).Plan({3}, {2});
     return WithGatherWorkspace(
-        plan, lane.stream.get(), 0, [&](std::size_t) { return memory; },
+        plan, stream.get(), 0, [&](std::size_t) { return memory; },
         [&](const Cuda& device) { return plan.Run(device, params, indices, out); });
   };
   CHECK_OK(run(OutOfRange::kWrap, nullptr));
   CHECK(ToHost(out) == std::vector<float>{3, 1});
-  CHECK(BadIndexPosition(run(OutOfRange::kError, lane.slot.data())) == 1);
+  CHECK(BadIndexPosition(run(OutOfRange::kError, raw.data())) == 1);
   CHECK(absl::IsResourceExhausted(run(OutOfRange::kError, nullptr)));
 }
 
-TEST_CASE("A captured graph replays a gather and its gradient, and each replay has its own status") {
+TEST_CASE(
+    "A captured graph replays a gather and its gradient, and each read has the status of the replays since the last") {
   const int picks = GENERATE(8, 100000);
   const GatherPlan plan = *Gather().Plan({4}, {picks});
   const auto params = ToDevice<float>({1, 2, 3, 4});
@@ -94,9 +103,43 @@ TEST_CASE("A captured graph replays a gather and its gradient, and each replay h
     Must(cudaGraphLaunch(replay, device.stream));
     CHECK(BadIndexPosition(lane.Await(plan)).value_or(-1) == (last == 4 ? picks - 1 : -1));
   }
+  for (const int last : {7, 65536, 2}) {
+    indices.back() = last;
+    Must(cudaDeviceSynchronize());
+    Must(cudaGraphLaunch(replay, device.stream));
+    Must(cudaStreamSynchronize(device.stream));
+  }
+  CHECK(std::string(lane.Await(plan).message()).find(" = 7 ") != std::string::npos);
   CHECK(ToHost(gradient) == std::vector<float>{0, 0, 3.0F * picks, 0});
   Must(cudaGraphExecDestroy(replay));
   Must(cudaGraphDestroy(graph));
+}
+
+TEST_CASE("A slot keeps the first error, with that call's value and limit, until it is read") {
+  const GatherPlan first = *Gather().Plan({3}, {2});
+  const GatherPlan later = *Gather().Plan({9}, {2});
+  const auto small = ToDevice(std::vector(3, 1.0F)), large = ToDevice(std::vector(9, 1.0F));
+  const auto bad = ToDevice<int>({2, 7}), worse = ToDevice<int>({-1, 0});
+  auto out = ToDevice<float>({0, 0});
+  const Lane lane;
+  REQUIRE_OK(first.Run(lane.device(), small, bad, out));
+  REQUIRE_OK(later.Run(lane.device(), large, worse, out));
+  REQUIRE_OK(later.Run(lane.device(), large, bad, out));
+  CHECK(std::string(lane.Await(later).message()) == "gather: indices[1] = 7 (position 1) is not in [0, 3)");
+  CHECK_OK(lane.Await(later));
+}
+
+TEST_CASE("A span over host memory is refused, unless the GPU can page it in") {
+  int pageable = 0;
+  Must(cudaDeviceGetAttribute(&pageable, cudaDevAttrPageableMemoryAccess, 0));
+  const GatherPlan plan = *Gather().Plan({1}, {1});
+  const std::vector<float> params = {5};
+  const auto indices = ToDevice<int>({0});
+  auto out = ToDevice<float>({0});
+  const Lane lane;
+  const absl::Status status = plan.Run(lane.device(), absl::MakeSpan(params), indices, out);
+  CHECK((CauseOf<GatherError>(status) == GatherError::kBufferLayout) == (pageable == 0));
+  CHECK(ToHost(out).front() == (pageable == 0 ? 0 : 5));
 }
 
 TEST_CASE("The gradient names an earlier error of the caller's, and leaves it for them to read") {

@@ -3,19 +3,9 @@
 #include <xjit/gather/reference.h>
 #include <xjit/interop/dlpack.h>
 
+#include "gather/idle_gpu.h"
 #include "gather/suite/tensor.h"
 #include "support/catch.h"
-
-namespace {
-struct HostAsGpu {};
-}  // namespace
-
-template <>
-struct xjit::GatherDevice<HostAsGpu> {
-  static constexpr bool kUsesCudaMemory = true;
-  static absl::Status Run(HostAsGpu, const auto&) { return absl::OkStatus(); }
-  static absl::Status RunGradient(HostAsGpu, const auto&) { return absl::OkStatus(); }
-};
 
 namespace xjit::testing {
 namespace {
@@ -47,17 +37,26 @@ TEST_CASE_METHOD(Call, "The host reaches pinned and managed memory") {
   CHECK(Message().empty());
 }
 
-TEST_CASE_METHOD(Call, "The tensors of a CUDA call are on one GPU, or in memory that every GPU reaches") {
+TEST_CASE_METHOD(Call, "The tensors of a CUDA call are on the current GPU, or in memory that every GPU reaches") {
   params.device = out.device = {kDLCUDA, 1};
   const auto [device, message] = GENERATE(table<DLDevice, std::string>({
       {{kDLCUDA, 1}, ""},
       {{kDLCUDAManaged, 0}, ""},
-      {{kDLCUDA, 0}, "gather: the tensors are on CUDA devices 1 and 0, want them on one"},
+      {{kDLCUDA, 0}, "gather: indices is on CUDA device 0, want the current device, 1"},
       {{kDLROCMHost, 0}, "gather: indices is on DLPack device type 11, want CUDA memory"},
   }));
   indices.device = device;
-  CHECK(std::string(plan.Run(HostAsGpu{}, params, indices, out).message()) == message);
-  CHECK(std::string(plan.RunGradient(HostAsGpu{}, out, indices, params).message()) == message);
+  CHECK(std::string(plan.Run(IdleGpu{1}, params, indices, out).message()) == message);
+  CHECK(std::string(plan.RunGradient(IdleGpu{1}, out, indices, params).message()) == message);
+}
+
+TEST_CASE_METHOD(Call, "Tensors that are all on another GPU than the current one are refused") {
+  params.device = indices.device = out.device = {kDLCUDA, 1};
+  const absl::Status status = plan.Run(IdleGpu{0}, params, indices, out);
+  CHECK(CauseOf<GatherError>(status) == GatherError::kBufferLayout);
+  CHECK(std::string(status.message()) == "gather: params is on CUDA device 1, want the current device, 0");
+  CHECK(std::string(plan.RunGradient(IdleGpu{0}, out, indices, params).message()) ==
+        "gather: upstream is on CUDA device 1, want the current device, 0");
 }
 
 TEST_CASE_METHOD(Call, "Other strides are refused") {

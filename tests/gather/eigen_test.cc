@@ -7,6 +7,7 @@
 #include <unsupported/Eigen/CXX11/Tensor>
 #include <vector>
 
+#include "gather/idle_gpu.h"
 #include "support/catch.h"
 
 namespace xjit {
@@ -14,6 +15,15 @@ namespace {
 
 using RowMatrix = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 using Floats = std::vector<float>;
+
+template <class Params>
+concept GpuReads = requires(const GatherPlan& plan, Params params, absl::Span<int> indices, absl::Span<float> out) {
+  plan.Run(testing::IdleGpu{}, params, indices, out);
+};
+static_assert(GpuReads<Eigen::Map<RowMatrix>> && GpuReads<Eigen::Map<Eigen::VectorXf>>);
+static_assert(GpuReads<Eigen::TensorMap<Eigen::Tensor<float, 2, Eigen::RowMajor>>>);
+static_assert(!GpuReads<RowMatrix> && !GpuReads<Eigen::VectorXf> && !GpuReads<Eigen::Block<RowMatrix>>);
+static_assert(!GpuReads<Eigen::Tensor<float, 2>> && !GpuReads<Eigen::TensorFixedSize<float, Eigen::Sizes<2>>>);
 
 RowMatrix Table() { return (RowMatrix(3, 2) << 1, 2, 3, 4, 5, 6).finished(); }
 

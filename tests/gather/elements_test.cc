@@ -88,6 +88,13 @@ TEST_CASE("An element size known at run time takes a fill value of that size") {
   CHECK(CauseOf<GatherError>(run(0, {})) == GatherError::kElementType);
 }
 
+/// As CUDA's bfloat16 is when its conversions are switched off.
+struct OpaqueHalf {
+  void operator+=(OpaqueHalf other) { bits += other.bits; }
+  std::uint16_t bits;
+};
+static_assert(!RunsGatherGradient<Cpu, OpaqueHalf, int> && RunsGatherGradient<Cpu, std::int16_t, int>);
+
 TEMPLATE_TEST_CASE("A gradient sums complex numbers, and integers wrap around", "", Cpu, Reference) {
   using Complex = std::complex<float>;
   std::vector<Complex> complex(2);

@@ -9,11 +9,13 @@ parts = {
   'conformance': ['suite/conformance_test.cc'],
   'cpu': ['runners/cpu_paths.cc'],
   'cuda_on_host': ['runners/cuda_on_host.cc'],
+  'gradient_bits': ['gradient_bits_test.cc'],
 }
+optimized = ['cpu', 'cuda_on_host', 'gradient_bits']
 part = {}
 foreach name, sources : parts
   library = static_library('gather_' + name, sources, dependencies: [test_base, catch2, dlpack, json],
-                           override_options: name in ['cpu', 'cuda_on_host'] ? ['optimization=2'] : unoptimized)
+                           override_options: name in optimized ? ['optimization=2'] : unoptimized)
   part += {name: library.extract_all_objects(recursive: false)}
 endforeach
 
@@ -31,12 +33,15 @@ programs += {
     'dependencies': [eigen, dlpack],
   },
   'gather_threads': {
-    'sources': [files('threads_test.cc'), allocation_counter], 'dependencies': eigen, 'suites': ['threads'],
+    'sources': [files('threads_test.cc', 'executor_test.cc', 'error_slot_test.cc'), allocation_counter],
+    'dependencies': eigen,
+    'suites': ['threads'],
   },
+  'gather_gradient_bits': {'objects': part['gradient_bits']},
 }
 
 if have_cuda
-  device_test = executable('gather_cuda_test', 'cuda_test.cu', 'runners/cuda_device.cu',
+  device_test = executable('gather_cuda_test', 'cuda_test.cu', 'cuda_halves_test.cu', 'runners/cuda_device.cu',
     dependencies: test_dep, objects: [part['common'], part['suite'], fs.is_dir(shared_data) ? part['conformance'] : []])
   test('gather_cuda', find_program('run_on_gpu'), args: [executable('has_gpu', 'has_gpu.cu'), device_test],
        suite: 'gpu', timeout: 1800)

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "gather/idle_gpu.h"
 #include "support/catch.h"
 
 namespace {
@@ -59,6 +60,33 @@ static_assert(!Runs<Cpu, Floats, Ints, Ints>, "the output has the type of params
 static_assert(!Runs<Cpu, Floats, Ints, const Floats>, "the output is written");
 static_assert(!Runs<Cpu, std::list<float>, Ints, Floats>, "buffers are contiguous");
 static_assert(std::is_trivially_copyable_v<Cpu> && Gather({}).options().batch_dims == 0);
+static_assert(Gather({.axis = 0, .batch_dims = 0}).options().axis == 0,
+              "g++ 12 can take two zeros for a pointer and a size");
+static_assert(!std::is_reference_v<decltype(Gather().options())>, "the options outlive a temporary Gather");
+
+using testing::IdleGpu;
+using FloatSpan = absl::Span<float>;
+using IntSpan = std::span<const int>;
+static_assert(Runs<IdleGpu, FloatSpan, IntSpan, FloatSpan>);
+static_assert(!Runs<IdleGpu, Floats, IntSpan, FloatSpan> && !Runs<IdleGpu, std::array<float, 2>, IntSpan, FloatSpan>);
+static_assert(!Runs<IdleGpu, FloatSpan, Ints, FloatSpan> && !Runs<IdleGpu, FloatSpan, IntSpan, Floats>);
+
+template <class Upstream, class Indices, class Gradient>
+concept GpuSums = requires(const GatherPlan& plan, Upstream upstream, Indices indices, Gradient gradient) {
+  plan.RunGradient(IdleGpu{}, upstream, indices, gradient);
+};
+static_assert(GpuSums<FloatSpan, IntSpan, FloatSpan> && !GpuSums<Floats, IntSpan, FloatSpan>);
+static_assert(!GpuSums<FloatSpan, Ints, FloatSpan> && !GpuSums<FloatSpan, IntSpan, Floats>);
+
+template <class Device, class Params, class Indices, class Out>
+concept RunsBytes = requires(const GatherPlan& plan, Device device, Params params, Indices indices, Out out) {
+  plan.RunBytes(device, 4, params, indices, out);
+};
+using Bytes = std::vector<std::byte>;
+using ByteSpan = absl::Span<std::byte>;
+static_assert(RunsBytes<Cpu, Bytes, Ints, ByteSpan> && RunsBytes<IdleGpu, ByteSpan, IntSpan, ByteSpan>);
+static_assert(!RunsBytes<IdleGpu, Bytes, IntSpan, ByteSpan> && !RunsBytes<IdleGpu, ByteSpan, Ints, ByteSpan>);
+static_assert(!RunsBytes<IdleGpu, ByteSpan, IntSpan, Bytes>);
 
 Shape OutputShape(const GatherOptions& options, const Shape& params, const Shape& indices) {
   return Gather(options).Plan(params, indices).value().output_shape();
@@ -176,6 +204,12 @@ TEST_CASE("A policy is read from its name, in any letter case, and a plan says w
   }
   CHECK(std::string(ParseOutOfRange("drop\n").status().message()) ==
         R"(gather: out_of_range is "drop\n", want error, fill, clamp or wrap)");
+}
+
+TEST_CASE("A number that names no policy is refused") {
+  const int number = GENERATE(-1, 4);
+  CHECK(std::string(PlanStatus({.out_of_range = static_cast<OutOfRange>(number)}, {2}, {1}).message()) ==
+        "gather: out_of_range is " + std::to_string(number) + ", want kError, kFill, kClamp or kWrap");
 }
 
 TEST_CASE("A device from outside gets checked tasks, and reports as the others do") {

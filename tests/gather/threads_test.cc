@@ -26,7 +26,7 @@ struct Lookup {
     std::uniform_real_distribution<float> real(-1, 1);
     for (T& value : params) value = static_cast<T>(real(random));
     for (int& index : indices) index = random() % 500;
-    static_cast<void>(plan.Run(Cpu{}, params, indices, expected));
+    REQUIRE_OK(plan.Run(Cpu{}, params, indices, expected));
   }
 
   GatherPlan plan = *Gather().Plan({500, 64}, {30000});

@@ -36,7 +36,8 @@ struct XlaThreads {
 template <bool kGradient>
 ffi::Error Run(ffi::ThreadPool pool, ffi::AnyBuffer source, ffi::AnyBuffer picks, ffi::Result<ffi::AnyBuffer> result,
                std::int64_t axis, std::int64_t batch_dims, std::string_view out_of_range) {
-  const DLTensor from = View(source, kDLCPU), indices = View(picks, kDLCPU), to = View(*result, kDLCPU);
+  const DLDevice host{kDLCPU, 0};
+  const DLTensor from = View(source, host), indices = View(picks, host), to = View(*result, host);
   return WithPlan(kGradient ? to : from, indices, axis, batch_dims, out_of_range, [&](const xjit::GatherPlan& plan) {
     const XlaThreads threads{pool};
     const xjit::Cpu cpu(threads);

@@ -10,7 +10,11 @@ template <bool kGradient>
 ffi::Error Run(cudaStream_t stream, ffi::ScratchAllocator allocator, ffi::AnyBuffer source, ffi::AnyBuffer picks,
                ffi::Result<ffi::AnyBuffer> result, std::int64_t axis, std::int64_t batch_dims,
                std::string_view out_of_range) {
-  const DLTensor from = View(source, kDLCUDA), indices = View(picks, kDLCUDA), to = View(*result, kDLCUDA);
+  DLDevice gpu{kDLCUDA, 0};  // XLA has made the buffers' GPU the current one.
+  if (const cudaError_t error = cudaGetDevice(&gpu.device_id); error != cudaSuccess) {
+    return ffi::Error(ffi::ErrorCode::kInternal, cudaGetErrorString(error));
+  }
+  const DLTensor from = View(source, gpu), indices = View(picks, gpu), to = View(*result, gpu);
   return WithPlan(kGradient ? to : from, indices, axis, batch_dims, out_of_range, [&](const xjit::GatherPlan& plan) {
     using Bytes = absl::StatusOr<std::size_t>;
     const Bytes scratch_bytes = kGradient ? xjit::GatherGradientScratchBytes(plan, from) : Bytes(std::size_t{0});

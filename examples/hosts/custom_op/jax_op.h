@@ -38,9 +38,9 @@ inline DLDataType TypeOf(ffi::DataType type) {
 }
 
 /// Borrows the buffer, which XLA has made dense and row-major.
-inline DLTensor View(const ffi::AnyBuffer& buffer, DLDeviceType device) {
+inline DLTensor View(const ffi::AnyBuffer& buffer, DLDevice device) {
   return {.data = buffer.untyped_data(),
-          .device = {device, 0},
+          .device = device,
           .ndim = static_cast<std::int32_t>(buffer.dimensions().size()),
           .dtype = TypeOf(buffer.element_type()),
           .shape = const_cast<std::int64_t*>(buffer.dimensions().begin()),

@@ -18,12 +18,23 @@ namespace xjit::detail {
 template <class Buffer>
 concept ContiguousRange = std::ranges::contiguous_range<Buffer> && std::ranges::sized_range<Buffer>;
 
+/// A contiguous range that is not a span, such as std::vector or an array. A span may point into any memory.
+template <class Buffer>
+concept HostContainer = ContiguousRange<Buffer> && !requires(const Buffer& span) { span.subspan(0, 0); };
+
+template <class Device>
+concept UsesCudaMemory = GatherDevice<Device>::kUsesCudaMemory;
+
+/// A range whose elements `Device` may be able to reach.
+template <class Buffer, class Device>
+concept RangeFor = ContiguousRange<Buffer> && !(UsesCudaMemory<Device> && HostContainer<Buffer>);
+
 /// `View(buffer)` gives a buffer's elements as a span. A buffer that knows its shape or layout also has
 /// `Check(buffer, planned_shape, name)`.
 template <class Device, class Buffer>
 struct BufferTraits;
 
-template <class Device, ContiguousRange Buffer>
+template <class Device, RangeFor<Device> Buffer>
 struct BufferTraits<Device, Buffer> {
   static auto View(auto& range) { return absl::MakeSpan(std::ranges::data(range), std::ranges::size(range)); }
 };
@@ -45,9 +56,6 @@ struct DynamicTensorTraits;
 
 template <class Tensor>
 concept DynamicTensor = DynamicTensorTraits<Tensor>::kIsDynamic;
-
-template <class Device>
-concept UsesCudaMemory = GatherDevice<Device>::kUsesCudaMemory;
 
 /// What the checks need to know of a buffer.
 struct BufferExtent {

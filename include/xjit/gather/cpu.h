@@ -1,6 +1,7 @@
 // The tuned CPU device.
 #pragma once
 
+#include <absl/base/attributes.h>
 #include <absl/status/status.h>
 #include <xjit/gather/cpu/assign.h>
 #include <xjit/gather/cpu/dispatch.h>
@@ -22,7 +23,9 @@ class Cpu {
 
   /// Shares out large jobs on `executor`, which must outlive this value and its copies.
   template <Executor E>
-  constexpr explicit Cpu(E& executor) : threads_(executor) {}
+  constexpr explicit Cpu(E& executor ABSL_ATTRIBUTE_LIFETIME_BOUND) : threads_(executor) {}
+  template <Executor E>
+  explicit Cpu(const E&& temporary) = delete;
 
  private:
   friend struct GatherDevice<Cpu>;

@@ -57,7 +57,13 @@ struct GatherGradientTask {
 ///   static absl::Status Run(const Device&, const GatherTask<T, Index>&);
 ///   static absl::Status RunGradient(const Device&, const GatherGradientTask<T, Index>&);
 ///
-/// for the types that it supports. Report a bad index with `task.plan.IndexError(position, value)`.
+/// for the types that it supports. Report a bad index with `task.plan.IndexError(position, value)`. The task, its plan
+/// and its fill value live only until the call returns, so a device that enqueues work copies what it needs of them.
+///
+/// A device whose buffers are CUDA memory adds these two, so that arguments in any other memory are refused:
+///
+///   static constexpr bool kUsesCudaMemory = true;
+///   static absl::StatusOr<int> CudaOrdinal(const Device&);  // The GPU that a call would run on.
 template <class Device>
 struct GatherDevice;
 

@@ -5,8 +5,11 @@
 #include <absl/strings/cord.h>
 #include <absl/strings/str_cat.h>
 #include <absl/types/span.h>
+#include <xjit/core/shape.h>
 #include <xjit/core/status.h>
+#include <xjit/gather/index_rule.h>
 
+#include <cstddef>
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
@@ -30,6 +33,7 @@ enum class GatherError {
   kBufferLayout,      ///< A tensor is not dense and row-major, is misaligned, or is in another device's memory.
   kElementType,       ///< A tensor or fill value has a type that cannot be used.
   kMissingErrorSlot,  ///< The error policy on CUDA has nowhere to report.
+  kBadErrorSlot,      ///< An error slot was never zeroed, or was read while another stream was reporting to it.
 };
 
 namespace detail {
@@ -65,6 +69,23 @@ class MessagePart {
   absl::Status status = detail::Refuse(GatherError::kIndexRange, parts);
   detail::SetNumberInPayload(status, kBadIndexPayloadKey, position);
   return status;
+}
+
+/// "[1,2]", for the element at flat `position` in a tensor of `shape`.
+inline std::string CoordinatesText(Shape shape, std::int64_t position) {
+  for (std::size_t k = shape.size(); k-- > 1;) {
+    const std::int64_t dim = shape[k];
+    shape[k] = position % dim;
+    position /= dim;
+  }
+  if (!shape.empty()) shape[0] = position;
+  return detail::ShapeText(shape);
+}
+
+[[gnu::cold]] inline absl::Status RefuseBadIndex(const std::string& coordinates, std::int64_t position,
+                                                 const std::string& value, const IndexRule& rule) {
+  return detail::RefuseIndex(position, {"indices", coordinates, " = ", value, " (position ", position, ") is not in [",
+                                        rule.negative_from_end ? -rule.rows : 0, ", ", rule.rows, ")"});
 }
 
 }  // namespace detail

@@ -71,6 +71,13 @@ class GatherPlan {
     return apart.ok() ? RunViews(device, params, indices, out, fill, element_size) : apart;
   }
 
+  /// A host container would convert to a span, and reach a CUDA kernel.
+  template <detail::UsesCudaMemory Device, class Params = absl::Span<const std::byte>, class Indices,
+            class Out = absl::Span<std::byte>>
+    requires detail::HostContainer<Params> || detail::HostContainer<std::remove_cvref_t<Out>>
+  absl::Status RunBytes(const Device& device, std::size_t element_size, const Params& params, const Indices& indices,
+                        Out&& out, absl::Span<const std::byte> fill = {}) const = delete;
+
   /// Overwrites `gradient`, of the shape of params, with the sums of the slices of `upstream` that picked each row.
   /// Floating-point types narrower than float are summed in float, and integers wrap around.
   template <class Device, class Upstream, class Indices, class Gradient,
@@ -148,7 +155,8 @@ class GatherPlan {
     return GatherDevice<Device>::Run(device, task);
   }
 
-  /// TensorFlow's rule, for TensorFlow's index types.
+  /// Ids that were narrowed to a type too small for the axis have wrapped around, and would pick other rows unnoticed.
+  /// TensorFlow refuses the same types.
   template <class Index>
   absl::Status CheckIndexType() const {
     if constexpr (std::is_signed_v<Index> && (sizeof(Index) == 2 || sizeof(Index) == 4)) {
@@ -184,14 +192,7 @@ class GatherPlan {
       return detail::Refuse(GatherError::kBufferSize, {"a bad index was reported at position ", position,
                                                        ", but this plan has ", indices_size_, " indices"});
     }
-    Shape coordinates = indices_shape_;
-    std::int64_t rest = position;
-    for (std::size_t k = coordinates.size(); k-- > 0; rest /= indices_shape_[k]) {
-      coordinates[k] = rest % indices_shape_[k];
-    }
-    return detail::RefuseIndex(
-        position, {"indices", detail::ShapeText(coordinates), " = ", value, " (position ", position, ") is not in [",
-                   rule_.negative_from_end ? -rule_.rows : 0, ", ", rule_.rows, ")"});
+    return detail::RefuseBadIndex(detail::CoordinatesText(indices_shape_, position), position, value, rule_);
   }
 
   Shape params_shape_;

@@ -46,15 +46,15 @@ inline absl::StatusOr<OutOfRange> ParseOutOfRange(std::string_view name) {
 /// Picks slices of params along one axis. The output's shape is that of params, with the axis replaced by the
 /// dimensions of indices that follow the batch. One object serves any ranks and threads at once.
 class Gather {
-  struct NoOptions {};
+  enum class NoOptions : char {};
 
  public:
   constexpr Gather() = default;
   constexpr explicit Gather(const GatherOptions& options) : options_(options) {}
   /// Makes `Gather({})` mean the defaults, where it would be ambiguous with a copy.
-  constexpr explicit Gather(std::initializer_list<NoOptions>) {}
+  constexpr explicit Gather(NoOptions) {}
 
-  constexpr const GatherOptions& options() const { return options_; }
+  constexpr GatherOptions options() const { return options_; }
 
   /// Errors: the first that applies of kParamsRank to kBatchMismatch, then kBadShape.
   /// Allocates nothing if neither rank is above 8.
@@ -95,6 +95,11 @@ class Gather {
  private:
   absl::StatusOr<GatherPlan> PlanResolved(absl::Span<const std::int64_t> params, absl::Span<const std::int64_t> indices,
                                           std::size_t axis, std::size_t batch_dims) const {
+    if (options_.out_of_range < OutOfRange::kError || options_.out_of_range > OutOfRange::kWrap) {
+      return absl::InvalidArgumentError(absl::StrCat("gather: out_of_range is ",
+                                                     static_cast<int>(options_.out_of_range),
+                                                     ", want kError, kFill, kClamp or kWrap"));
+    }
     GatherPlan plan;
     absl::Status status = detail::FirstError({
         Describe("params", {params}, plan.params_shape_, plan.params_size_),

@@ -30,7 +30,7 @@ struct GatherDevice<Reference> {
     if (absl::Status status = detail::FirstIndexError(task); !status.ok()) return status;
     std::vector<detail::Sum<T>> sums(task.gradient.size());
     ForEachElement(task, [&](std::int64_t to, std::int64_t from) {
-      if (from != kNowhere) sums[from] += static_cast<detail::Sum<T>>(task.upstream[to]);
+      if (from != kNowhere) detail::AddTo(sums[from], static_cast<detail::Sum<T>>(task.upstream[to]));
     });
     for (std::size_t i = 0; i < sums.size(); ++i) task.gradient[i] = static_cast<T>(sums[i]);
     return absl::OkStatus();

@@ -1,6 +1,7 @@
-// The type in which a gradient is summed.
+// The type in which a gradient is summed, and its addition.
 #pragma once
 
+#include <cmath>
 #include <concepts>
 #include <type_traits>
 
@@ -27,8 +28,48 @@ struct SumTraits<T> {
 template <class T>
 using Sum = typename SumTraits<T>::Type;
 
+/// A narrow type that does not convert to float is refused, because it may be a half whose sums would stall.
 template <class T>
-concept Summable =
-    !std::same_as<T, bool> && std::is_default_constructible_v<Sum<T>> && requires(Sum<T> sum) { sum += sum; };
+concept Summable = !std::same_as<T, bool> && (std::integral<T> || sizeof(Sum<T>) >= sizeof(float)) &&
+                   std::is_default_constructible_v<Sum<T>> && requires(Sum<T> sum) { sum += sum; };
+
+template <class T>
+concept HardwareFloat = std::same_as<T, float> || std::same_as<T, double>;
+
+template <class T>
+concept ComplexFloat = HardwareFloat<typename T::value_type> && requires(T z) {
+  z.real(z.real());
+  z.imag(z.imag());
+};
+
+// AddTo is `sum += term` on the host, with the same bits wherever it is inlined. The sum of two NaNs is whichever is
+// the instruction's first operand, and a compiler may order the operands differently in a vector loop and in its tail.
+
+/// A type that we cannot see into gets one copy of its addition.
+template <class T>
+[[gnu::noinline]] void AddTo(T& sum, const T& term) {
+  sum += term;
+}
+
+template <std::integral T>
+void AddTo(T& sum, const T& term) {
+  sum += term;
+}
+
+/// The first NaN stays.
+template <HardwareFloat T>
+void AddTo(T& sum, const T& term) {
+  const T addend = term;  // Loaded whatever the sum is, so that the choice below vectorizes as a mask.
+  sum += std::isnan(sum) ? T{0} : addend;
+}
+
+template <ComplexFloat T>
+void AddTo(T& sum, const T& term) {
+  auto real = sum.real(), imag = sum.imag();
+  detail::AddTo(real, term.real());
+  detail::AddTo(imag, term.imag());
+  sum.real(real);
+  sum.imag(imag);
+}
 
 }  // namespace xjit::detail

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <absl/status/status.h>
+#include <absl/status/statusor.h>
 #include <absl/strings/str_cat.h>
 #include <absl/types/span.h>
 #include <dlpack/dlpack.h>
@@ -22,10 +23,11 @@
 #include <initializer_list>
 #include <string>
 #include <type_traits>
+#include <utility>
 
 namespace xjit {
 
-/// Valid while `tensor` is.
+/// A view of the array that `tensor.shape` points to.
 inline absl::Span<const std::int64_t> ShapeOf(const DLTensor& tensor) {
   return {tensor.shape, tensor.shape != nullptr && tensor.ndim > 0 ? static_cast<std::size_t>(tensor.ndim) : 0};
 }
@@ -78,15 +80,17 @@ inline absl::Status Check(const char* name, const DLTensor& tensor, const Shape&
   return absl::OkStatus();
 }
 
-/// A kernel that is given memory of two GPUs faults, and takes the CUDA context with it.
-inline absl::Status CheckOneGpu(std::initializer_list<DLDevice> devices) {
-  const DLDevice* first = nullptr;
-  for (const DLDevice& device : devices) {
-    if (device.device_type != kDLCUDA) continue;
-    if (first == nullptr) first = &device;
-    if (device.device_id != first->device_id) {
-      return detail::Refuse(GatherError::kBufferLayout, {"the tensors are on CUDA devices ", first->device_id, " and ",
-                                                         device.device_id, ", want them on one"});
+/// A kernel that is given another GPU's memory faults, and takes the CUDA context with it.
+template <class Device>
+absl::Status CheckGpu([[maybe_unused]] const Device& device,
+                      [[maybe_unused]] std::initializer_list<std::pair<const char*, DLDevice>> tensors) {
+  if constexpr (UsesCudaMemory<Device>) {
+    const absl::StatusOr<int> current = GatherDevice<Device>::CudaOrdinal(device);
+    if (!current.ok()) return current.status();
+    for (const auto& [name, place] : tensors) {
+      if (place.device_type != kDLCUDA || place.device_id == *current) continue;
+      return detail::Refuse(GatherError::kBufferLayout,
+                            {name, " is on CUDA device ", place.device_id, ", want the current device, ", *current});
     }
   }
   return absl::OkStatus();
@@ -136,7 +140,7 @@ struct detail::DynamicTensorTraits<DLTensor> {
         dlpack::CheckSameType("out", out.dtype, params.dtype),
         dlpack::Check("params", params, plan.params_shape(), kCuda, 1),
         dlpack::Check("out", out, plan.output_shape(), kCuda, 1),
-        dlpack::CheckOneGpu({params.device, indices.device, out.device}),
+        dlpack::CheckGpu(device, {{"params", params.device}, {"indices", indices.device}, {"out", out.device}}),
         fill ? dlpack::CheckSameType("fill", fill->dtype, params.dtype) : absl::OkStatus(),
         fill ? dlpack::Check("fill", *fill, Shape(), /*cuda=*/false, 1) : absl::OkStatus(),
     });
@@ -157,7 +161,8 @@ struct detail::DynamicTensorTraits<DLTensor> {
           dlpack::CheckSameType("gradient", gradient.dtype, upstream.dtype),
           dlpack::Check("upstream", upstream, plan.output_shape(), kCuda, sizeof(T)),
           dlpack::Check("gradient", gradient, plan.params_shape(), kCuda, sizeof(T)),
-          dlpack::CheckOneGpu({upstream.device, indices.device, gradient.device}),
+          dlpack::CheckGpu(device,
+                           {{"upstream", upstream.device}, {"indices", indices.device}, {"gradient", gradient.device}}),
       });
       if (!status.ok()) return status;
       return dlpack::WithIndices(indices, plan.indices_shape(), kCuda, [&](auto typed_indices) {

@@ -8,6 +8,7 @@
 // pass `matrix.transpose()`, which is a row-major view of it.
 #pragma once
 
+#include <absl/base/attributes.h>
 #include <absl/functional/function_ref.h>
 #include <absl/status/status.h>
 #include <absl/types/span.h>
@@ -27,7 +28,7 @@ namespace xjit {
 /// Borrows `pool`. The calling thread works too, in place of one of the pool's.
 class EigenExecutor {
  public:
-  explicit EigenExecutor(Eigen::ThreadPoolInterface& pool) : pool_(&pool) {}
+  explicit EigenExecutor(Eigen::ThreadPoolInterface& pool ABSL_ATTRIBUTE_LIFETIME_BOUND) : pool_(&pool) {}
 
   /// 1 on the pool's own threads: if they all waited for queued tasks, nobody would be left to run them.
   int concurrency() const { return pool_->CurrentThreadId() == -1 ? pool_->NumThreads() : 1; }
@@ -78,6 +79,10 @@ concept EigenTensor = requires(const T& tensor) {
   tensor.data();
 };
 
+/// Map and TensorMap, which may point into any memory. The other types own host memory, or are views of one that may.
+template <class T>
+concept EigenMap = requires { typename T::PointerArgType; } || requires { typename T::StoragePointerType; };
+
 }  // namespace detail
 
 /// A vector type has rank 1, and any other matrix rank 2.
@@ -96,7 +101,8 @@ Shape ShapeOf(const Tensor& tensor) {
 namespace detail {
 
 template <class Device, class Buffer>
-  requires(EigenMatrix<Buffer> || EigenTensor<Buffer>) && (!ContiguousRange<Buffer>)
+  requires(EigenMatrix<Buffer> || EigenTensor<Buffer>) && (!RangeFor<Buffer, Device>) &&
+          (!UsesCudaMemory<Device> || EigenMap<Buffer>)
 struct BufferTraits<Device, Buffer> {
   static auto View(auto& buffer) { return absl::MakeSpan(buffer.data(), static_cast<std::size_t>(buffer.size())); }
 

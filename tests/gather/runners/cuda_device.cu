@@ -41,7 +41,7 @@ class OnDevice {
   DeviceBytes memory_;
 };
 
-/// Calls `enqueue(cuda, source, indices, target)` on device copies, with a slot that holds rubbish.
+/// Calls `enqueue(cuda, source, indices, target)` on device copies, with a slot in raw memory.
 absl::Status RunOnDevice(const xjit::GatherPlan& plan, const DLTensor& source, const DLTensor& indices,
                          const DLTensor& target, std::size_t scratch_bytes, auto enqueue) {
   const DeviceBytes slot_memory(sizeof(xjit::GatherErrorSlot));
@@ -50,6 +50,7 @@ absl::Status RunOnDevice(const xjit::GatherPlan& plan, const DLTensor& source, c
   const xjit::testing::OwnedStream stream;
   const xjit::Cuda device{
       stream.get(), reinterpret_cast<xjit::GatherErrorSlot*>(slot_memory.data()), {scratch.data(), scratch_bytes}};
+  if (absl::Status reset = xjit::ResetGatherErrorSlot(device.error_slot, stream.get()); !reset.ok()) return reset;
   const absl::Status enqueued = enqueue(device, on_device[0].tensor(), on_device[1].tensor(), on_device[2].tensor());
   if (!enqueued.ok()) return enqueued;
   const absl::Status status = xjit::AwaitGatherStatus(plan, device.error_slot, stream.get());
@@ -62,6 +63,7 @@ absl::Status RunOnDevice(const xjit::GatherPlan& plan, const DLTensor& source, c
 template <>
 struct xjit::GatherDevice<ToyCuda> {
   static constexpr bool kUsesCudaMemory = true;
+  static absl::StatusOr<int> CudaOrdinal(const ToyCuda& device) { return GatherDevice<Cuda>::CudaOrdinal(device.cuda); }
 
   static kernels::Stream QueueFor(const ToyCuda& device) {
     kernels::Stream queue(device.cuda.stream);

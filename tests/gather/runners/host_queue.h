@@ -9,6 +9,7 @@
 #include <cstring>
 #include <memory>
 #include <numeric>
+#include <random>
 #include <vector>
 
 namespace xjit::testing {
@@ -19,35 +20,43 @@ inline constexpr detail::cuda::Limits kH100{.multiprocessors = 132, .shared_byte
 inline constexpr detail::cuda::Limits kToyDevice{
     .multiprocessors = 2, .shared_bytes = 64 << 10, .cache_bytes = 16 << 10};
 
+/// The order in which blocks, and the threads of a block, run. Backwards reports the first bad index last.
+enum class Order { kBackwards, kForwards, kShuffled };
+
 class HostQueue {
  public:
   template <class T>
   using Native = T;
 
-  explicit HostQueue(const detail::cuda::Limits& limits) : limits_(limits) {}
+  explicit HostQueue(const detail::cuda::Limits& limits, Order order = Order::kBackwards)
+      : limits_(limits), order_(order) {}
 
   const detail::cuda::Limits& limits() const { return limits_; }
   absl::Status status() const { return valid_ ? absl::OkStatus() : absl::InternalError("invalid launch geometry"); }
   void Zero(void* memory, std::size_t bytes) { std::memset(memory, 0, bytes); }
-  void ClearSlot(GatherErrorSlot* slot) { detail::cuda::SlotAccess::Clear(slot); }
+  void CopyToHost(void* to, const void* from, std::size_t bytes) { std::memcpy(to, from, bytes); }
+  void Wait() {}
+  bool CanReach(const void* memory) const { return memory != unreachable_; }
+  void MakeUnreachable(const void* memory) { unreachable_ = memory; }
 
-  /// Refuses what a device would. Blocks and threads run backwards, so the first bad index is the last to be reported.
+  /// Refuses what a device would.
   template <class Kernel>
-  void Launch(const detail::cuda::Grid<Kernel>& grid) {
-    const auto [blocks, threads, shared_bytes] = grid.geometry();
+  void Launch(const Kernel& kernel) {
+    const auto [blocks, threads, shared_bytes] = kernel.geometry();
     if (blocks < 1 || blocks >= (1LL << 31) || threads < 1 || threads > Kernel::kThreads ||
         shared_bytes > limits_.shared_bytes) {
       valid_ = false;
       return;
     }
     std::vector<std::byte> shared(shared_bytes);
-    for (std::uint32_t block = blocks; block-- > 0;) {
+    const std::vector<std::uint32_t> lanes = InOrder(threads);
+    for (const std::uint32_t block : InOrder(blocks)) {
       std::fill(shared.begin(), shared.end(), std::byte{0xCD});
-      detail::cuda::Thread thread{block, 0, static_cast<std::uint32_t>(threads), shared.data()};
-      if (grid.HasBarrier(thread)) {
-        for (thread.lane = threads; thread.lane-- > 0;) grid.Prepare(thread);
+      const auto size = static_cast<std::uint32_t>(threads);
+      if constexpr (detail::cuda::HasBarrier<Kernel>) {
+        for (const std::uint32_t lane : lanes) kernel.Prepare({block, lane, size, shared.data()});
       }
-      for (thread.lane = threads; thread.lane-- > 0;) grid.Run(thread);
+      for (const std::uint32_t lane : lanes) kernel.Run({block, lane, size, shared.data()});
     }
   }
 
@@ -71,7 +80,17 @@ class HostQueue {
   }
 
  private:
+  std::vector<std::uint32_t> InOrder(std::size_t count) const {
+    std::vector<std::uint32_t> numbers(count);
+    std::iota(numbers.begin(), numbers.end(), 0);
+    if (order_ == Order::kBackwards) std::ranges::reverse(numbers);
+    if (order_ == Order::kShuffled) std::shuffle(numbers.begin(), numbers.end(), std::minstd_rand(count));
+    return numbers;
+  }
+
   detail::cuda::Limits limits_;
+  Order order_;
+  const void* unreachable_ = nullptr;
   bool valid_ = true;
 };
 

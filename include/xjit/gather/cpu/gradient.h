@@ -10,9 +10,11 @@
 #include <xjit/gather/sum.h>
 
 #include <algorithm>
+#include <cfenv>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 
 namespace xjit::detail::cpu {
 
@@ -44,12 +46,12 @@ void AddTerms(Sums sums, std::int64_t first, const T* terms, std::int64_t count)
   for (; i + kLanes <= count; i += kLanes) {
     Sum<T> lanes[kLanes];
     for (int k = 0; k < kLanes; ++k) lanes[k] = sums.Get(first + i + k);
-    for (int k = 0; k < kLanes; ++k) lanes[k] += static_cast<Sum<T>>(terms[i + k]);
+    for (int k = 0; k < kLanes; ++k) detail::AddTo(lanes[k], static_cast<Sum<T>>(terms[i + k]));
     for (int k = 0; k < kLanes; ++k) sums.Set(first + i + k, lanes[k]);
   }
   for (; i < count; ++i) {
     Sum<T> sum = sums.Get(first + i);
-    sum += static_cast<Sum<T>>(terms[i]);
+    detail::AddTo(sum, static_cast<Sum<T>>(terms[i]));
     sums.Set(first + i, sum);
   }
 }
@@ -97,6 +99,21 @@ void SumNarrowRange(const GatherGradientTask<T, Index>& task, std::int64_t begin
   }
 }
 
+/// Gives this thread another's floating-point environment for a while.
+class ScopedFloatEnvironment {
+ public:
+  explicit ScopedFloatEnvironment(const std::fenv_t& environment) {
+    std::fegetenv(&saved_);
+    std::fesetenv(&environment);
+  }
+  ScopedFloatEnvironment(const ScopedFloatEnvironment&) = delete;
+  ScopedFloatEnvironment& operator=(const ScopedFloatEnvironment&) = delete;
+  ~ScopedFloatEnvironment() { std::fesetenv(&saved_); }
+
+ private:
+  std::fenv_t saved_{};
+};
+
 template <class T, class Index>
 absl::Status SumGradient(const GatherGradientTask<T, Index>& task, const Threads& threads) {
   if (absl::Status status = detail::FirstIndexError(task); !status.ok()) return status;
@@ -109,7 +126,12 @@ absl::Status SumGradient(const GatherGradientTask<T, Index>& task, const Threads
   std::int64_t workers = std::is_trivially_copyable_v<T> ? threads.WorkersFor(cost_bytes) : 1;
   // Workers that share a plane each read all of its indices, which pays only for slices of some width.
   if (task.sizes.slice * sizeof(T) < kLineBytes) workers = std::min(workers, task.sizes.planes());
+  // A pool's threads may flush subnormals to zero, as TensorFlow's do, or round in another way than the caller.
+  std::fenv_t callers{};
+  if (workers > 1) std::fegetenv(&callers);
   threads.Share(task.gradient.size(), workers, 1, [&](std::int64_t begin, std::int64_t end) {
+    std::optional<ScopedFloatEnvironment> environment;
+    if (workers > 1) environment.emplace(callers);
     if constexpr (NarrowFloat<T>) {
       cpu::SumNarrowRange(task, begin, end);
     } else {

@@ -4,6 +4,7 @@
 #include <absl/functional/function_ref.h>
 #include <xjit/core/executor.h>
 #include <xjit/core/host_device.h>
+#include <xjit/gather/cpu/task_gate.h>
 
 #include <algorithm>
 #include <atomic>
@@ -39,11 +40,17 @@ class Threads {
     const std::int64_t piece = detail::CeilDiv(size, std::int64_t{workers} * pieces_per_worker);
     std::atomic<std::int64_t> next = 0;
     std::atomic<bool> ok = true;
-    parallel_for_(executor_, workers, [&](int) {
+    const auto take_pieces = [&] {
       for (std::int64_t begin = 0; ok && (begin = next.fetch_add(piece)) < size;) {
         if (!work(begin, std::min(begin + piece, size))) ok = false;
       }
-    });
+    };
+    const TaskGate::Work shared_work = take_pieces;
+    {
+      const TaskGate::Opened gate = TaskGate::Open(&shared_work);
+      if (gate) parallel_for_(executor_, workers, *gate);
+      take_pieces();  // None are left, unless the executor returned before it had run its tasks.
+    }
     return ok;
   }
 

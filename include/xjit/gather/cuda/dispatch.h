@@ -4,6 +4,7 @@
 #include <absl/status/status.h>
 #include <xjit/core/host_device.h>
 #include <xjit/gather/cuda/direct.h>
+#include <xjit/gather/cuda/error_reporting.h>
 #include <xjit/gather/cuda/launch.h>
 #include <xjit/gather/cuda/problem.h>
 #include <xjit/gather/cuda/realign.h>
@@ -77,39 +78,36 @@ inline std::optional<std::int64_t> ChooseStrip(const Problem& problem, const Lim
 }
 
 template <class Unit, class Offset, Queue Q>
-void LaunchInUnits(Q& queue, const Problem& problem, const Checker& checker) {
+void LaunchInUnits(Q& queue, const Problem& problem) {
   const Limits& limits = queue.limits();
-  const auto launch = [&](const auto& kernel) { queue.Launch(Grid<std::decay_t<decltype(kernel)>>{kernel, checker}); };
   if constexpr (sizeof(Unit) == sizeof(Bytes16)) {
-    if (const auto strip = cuda::ChooseStrip(problem, limits)) return launch(StripKernel<Offset, 2>(problem, *strip));
-    launch(DirectKernel<Unit, Offset, 2>(problem));
+    if (const auto strip = cuda::ChooseStrip(problem, limits))
+      return queue.Launch(StripKernel<Offset, 2>(problem, *strip));
+    queue.Launch(DirectKernel<Unit, Offset, 2>(problem));
   } else {
     if (const auto tiling = cuda::TileForColumns(problem, limits, sizeof(Unit))) {
-      return launch(ColumnKernel<Unit, Offset>(problem, *tiling));
+      return queue.Launch(ColumnKernel<Unit, Offset>(problem, *tiling));
     }
     if (const auto tiling = cuda::TileForStaging(problem, limits)) {
-      return launch(StagedKernel<Unit, Offset, 8>(problem, *tiling));
+      return queue.Launch(StagedKernel<Unit, Offset, 8>(problem, *tiling));
     }
-    launch(DirectKernel<Unit, Offset, 4>(problem));
+    queue.Launch(DirectKernel<Unit, Offset, 4>(problem));
   }
 }
 
 template <class Offset, Queue Q>
-void LaunchWithOffsets(Q& queue, const Problem& problem, const Checker& checker, std::int64_t unit, bool realigns) {
-  if (realigns) return queue.Launch(Grid<RealignKernel<Offset>>{RealignKernel<Offset>(problem), checker});
-  if (unit == 16) return cuda::LaunchInUnits<Bytes16, Offset>(queue, problem, checker);
-  if (unit == 8) return cuda::LaunchInUnits<std::uint64_t, Offset>(queue, problem, checker);
-  if (unit == 4) return cuda::LaunchInUnits<std::uint32_t, Offset>(queue, problem, checker);
-  if (unit == 2) return cuda::LaunchInUnits<std::uint16_t, Offset>(queue, problem, checker);
-  cuda::LaunchInUnits<std::uint8_t, Offset>(queue, problem, checker);
+void LaunchWithOffsets(Q& queue, const Problem& problem, std::int64_t unit, bool realigns) {
+  if (realigns) return queue.Launch(RealignKernel<Offset>(problem));
+  if (unit == 16) return cuda::LaunchInUnits<Bytes16, Offset>(queue, problem);
+  if (unit == 8) return cuda::LaunchInUnits<std::uint64_t, Offset>(queue, problem);
+  if (unit == 4) return cuda::LaunchInUnits<std::uint32_t, Offset>(queue, problem);
+  if (unit == 2) return cuda::LaunchInUnits<std::uint16_t, Offset>(queue, problem);
+  cuda::LaunchInUnits<std::uint8_t, Offset>(queue, problem);
 }
 
 template <Queue Q>
-void LaunchGather(Q& queue, Problem& problem, GatherErrorSlot* slot) {
+void LaunchGather(Q& queue, const Problem& problem) {
   const GatherSizes& sizes = problem.sizes;
-  const Checker checker =
-      cuda::ArrangeReports(queue, slot, problem.indices, sizes.batches * sizes.picks, problem.output_bytes());
-
   const std::uintptr_t bits = reinterpret_cast<std::uintptr_t>(problem.params) |
                               reinterpret_cast<std::uintptr_t>(problem.out) | sizes.slice | sizeof(Bytes16);
   const auto unit = static_cast<std::int64_t>(bits & ~(bits - 1));
@@ -118,22 +116,20 @@ void LaunchGather(Q& queue, Problem& problem, GatherErrorSlot* slot) {
   const std::int64_t count =
       std::max(problem.params_bytes(), problem.output_bytes()) / (realigns ? 1 : std::min<std::int64_t>(unit, 8));
   if (count <= queue.limits().max_narrow_count) {
-    cuda::LaunchWithOffsets<std::uint32_t>(queue, problem, checker, unit, realigns);
+    cuda::LaunchWithOffsets<std::uint32_t>(queue, problem, unit, realigns);
   } else {
-    cuda::LaunchWithOffsets<std::uint64_t>(queue, problem, checker, unit, realigns);
+    cuda::LaunchWithOffsets<std::uint64_t>(queue, problem, unit, realigns);
   }
 }
 
 template <Queue Q, class T, class Index>
 absl::Status EnqueueGather(Q& queue, const GatherTask<T, Index>& task, GatherErrorSlot* slot) {
-  absl::Status status = cuda::CheckSlot(slot, task.rule,
-                                        {detail::ExtentOf("params", task.params),
-                                         detail::ExtentOf("indices", task.indices), detail::ExtentOf("out", task.out)});
+  absl::Status status =
+      cuda::CheckMemory(queue, slot, task.rule,
+                        {detail::ExtentOf("params", task.params), detail::ExtentOf("indices", task.indices),
+                         detail::ExtentOf("out", task.out)});
   if (!status.ok()) return status;
-  if (task.out.empty()) {
-    if (slot != nullptr) queue.Zero(slot, sizeof *slot);
-    return queue.status();
-  }
+  if (task.out.empty()) return queue.status();
   const std::size_t fill_bytes = task.rule.out_of_range == OutOfRange::kFill ? task.fill.size() * sizeof(T) : 0;
   const auto fill = FillPattern::Of({reinterpret_cast<const std::byte*>(task.fill.data()), fill_bytes});
   if (!fill) {
@@ -142,10 +138,9 @@ absl::Status EnqueueGather(Q& queue, const GatherTask<T, Index>& task, GatherErr
                            std::int64_t{FillPattern::kMaxPeriod}, " on CUDA, or a repetition of so many"});
   }
   Problem problem{task.sizes, reinterpret_cast<const std::byte*>(task.params.data()),
-                  reinterpret_cast<std::byte*>(task.out.data()), Indices::Of(task.indices.data(), task.rule, slot),
-                  *fill};
+                  reinterpret_cast<std::byte*>(task.out.data()), Indices::Of(task, slot), *fill};
   problem.sizes.slice *= sizeof(T);
-  cuda::LaunchGather(queue, problem, slot);
+  cuda::LaunchGather(queue, problem);
   return queue.status();
 }
 

@@ -5,6 +5,7 @@
 #include <absl/types/span.h>
 #include <xjit/core/host_device.h>
 #include <xjit/gather/buffers.h>
+#include <xjit/gather/cuda/error_reporting.h>
 #include <xjit/gather/cuda/gradient_kernels.h>
 #include <xjit/gather/cuda/launch.h>
 #include <xjit/gather/device.h>
@@ -85,28 +86,26 @@ void SumRuns(Q& queue, const GatherSizes& sizes, const T* upstream, T* gradient,
   const auto next_keys = [&](Offset entries) { return cuda::EntriesLeft(entries) == 0 ? nullptr : keys[1]; };
 
   auto entries = static_cast<Offset>(scratch.sort.count);
-  queue.Launch(
-      Grid<First>{First{layout, entries, keys[0], scratch.sort.values[0],
-                        reinterpret_cast<const Pack<T, kLanes>*>(upstream), result, next_keys(entries), written}});
+  queue.Launch(First{layout, entries, keys[0], scratch.sort.values[0],
+                     reinterpret_cast<const Pack<T, kLanes>*>(upstream), result, next_keys(entries), written});
   while ((entries = cuda::EntriesLeft(entries)) != 0) {
     std::swap(keys[0], keys[1]);
-    queue.Launch(Grid<Later>{Later{layout, entries, keys[0], nullptr, written, result, next_keys(entries), spare}});
+    queue.Launch(Later{layout, entries, keys[0], nullptr, written, result, next_keys(entries), spare});
     std::swap(written, spare);
   }
 }
 
 template <class Offset, class T, Queue Q>
-void LaunchGradient(Q& queue, const GatherSizes& sizes, const T* upstream, Indices indices, T* gradient,
-                    GatherErrorSlot* slot, std::byte* memory) {
+void LaunchGradient(Q& queue, const GatherSizes& sizes, const T* upstream, const Indices& indices, T* gradient,
+                    std::byte* memory) {
   GradientScratch<Offset> scratch(queue, sizes, sizeof(Sum<T>), memory);
-  const Checker checker = cuda::ArrangeReports(queue, slot, indices, scratch.sort.count, 0);
   const KeyKernel<Offset> make_keys{indices,
                                     Divisor<Offset>(sizes.picks),
                                     static_cast<Offset>(scratch.sort.count),
                                     static_cast<Offset>(sizes.batches * sizes.rows),
                                     scratch.sort.keys[0],
                                     scratch.sort.values[0]};
-  queue.Launch(Grid<KeyKernel<Offset>>{make_keys, checker});
+  queue.Launch(make_keys);
   queue.Sort(scratch.sort, scratch.sort_space, scratch.sort_space_bytes);
 
   if constexpr (sizeof(Bytes16) % sizeof(T) == 0) {
@@ -119,11 +118,13 @@ void LaunchGradient(Q& queue, const GatherSizes& sizes, const T* upstream, Indic
   cuda::SumRuns<T, 1>(queue, sizes, upstream, gradient, scratch);
 }
 
-/// Does nothing but carry a Checker.
-struct EmptyKernel {
-  static constexpr int kThreads = 32;
-  Geometry geometry() const { return {0, kThreads}; }
-  XJIT_HOST_DEVICE void Run(Thread) const {}
+/// Reads the first index, which reports it if it is bad.
+struct FirstIndexKernel {
+  static constexpr int kThreads = 1;
+  Geometry geometry() const { return {1, kThreads}; }
+  XJIT_HOST_DEVICE void Run(Thread) const { indices.Row(std::uint64_t{0}); }
+
+  Indices indices;
 };
 
 template <Queue Q, class T, class Index>
@@ -136,7 +137,7 @@ absl::Status EnqueueGradient(Q& queue, const GatherGradientTask<T, Index>& task,
   const BufferExtent gradient = detail::ExtentOf("gradient", task.gradient);
   const BufferExtent used = detail::ExtentOf("scratch", scratch.subspan(0, needed));
   absl::Status status = detail::FirstError({
-      cuda::CheckSlot(slot, task.rule, {upstream, index_bytes, gradient, used}),
+      cuda::CheckMemory(queue, slot, task.rule, {upstream, index_bytes, gradient, used}),
       queue.status(),
       detail::CheckApart(used, upstream),
       detail::CheckApart(used, index_bytes),
@@ -150,15 +151,14 @@ absl::Status EnqueueGradient(Q& queue, const GatherGradientTask<T, Index>& task,
   }
 
   if (!task.gradient.empty()) queue.Zero(task.gradient.data(), task.gradient.size() * sizeof(T));
-  const Indices indices = Indices::Of(task.indices.data(), task.rule, slot);
+  const Indices indices = Indices::Of(task, slot);
   if (needed != 0) {
     cuda::WithGradientOffset(task.sizes, queue.limits(), [&]<class Offset>(Offset) {
       cuda::LaunchGradient<Offset>(queue, task.sizes, reinterpret_cast<const Element*>(task.upstream.data()), indices,
-                                   reinterpret_cast<Element*>(task.gradient.data()), slot, scratch.data());
+                                   reinterpret_cast<Element*>(task.gradient.data()), scratch.data());
     });
-  } else if (slot != nullptr) {
-    // Nothing to sum. If that is because the axis is empty, the first index is already bad.
-    queue.Launch(Grid<EmptyKernel>{EmptyKernel(), Checker{indices, slot, task.upstream.empty() ? 0U : 1U}});
+  } else if (task.rule.out_of_range == OutOfRange::kError && !task.upstream.empty()) {
+    queue.Launch(FirstIndexKernel{indices});  // The axis is empty, so every index is bad.
   }
   return queue.status();
 }

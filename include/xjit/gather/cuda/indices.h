@@ -13,10 +13,13 @@
 namespace xjit::detail::cuda {
 
 struct Indices {
-  template <class Index>
-  static Indices Of(const Index* data, const IndexRule& rule, GatherErrorSlot* slot) {
-    return {data, rule, rule.out_of_range == OutOfRange::kError ? slot : nullptr, sizeof(Index),
-            std::is_signed_v<Index>};
+  /// The indices of a gather or gradient task. Only the error policy reports to `slot`.
+  template <class Task>
+  static Indices Of(const Task& task, GatherErrorSlot* slot) {
+    using Index = typename decltype(task.indices)::value_type;
+    const bool reports = task.rule.out_of_range == OutOfRange::kError;
+    return {task.indices.data(), task.rule, reports ? Reporter(slot, task.plan.indices_shape()) : Reporter(),
+            sizeof(Index), std::is_signed_v<Index>};
   }
 
   /// The row given for an index that names none.
@@ -42,7 +45,7 @@ struct Indices {
 
   const void* data;
   IndexRule rule;
-  GatherErrorSlot* slot;  ///< Where to report an index that names no row, or null.
+  Reporter reporter;
   int bytes;
   bool is_signed;
 
@@ -68,9 +71,7 @@ struct Indices {
     const int unused = 64 - 8 * bytes;
     const std::int64_t as_signed = static_cast<std::int64_t>(bits << unused) >> unused;
     const std::int64_t row = is_signed ? rule.Row(as_signed) : rule.Row(bits);
-    if (row == IndexRule::kNoRow && slot != nullptr) {
-      SlotAccess::Report(slot, position, is_signed ? as_signed : bits, is_signed);
-    }
+    if (row == IndexRule::kNoRow) reporter.Report(rule, position, is_signed ? as_signed : bits, is_signed);
     return row;
   }
 };

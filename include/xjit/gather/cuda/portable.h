@@ -4,6 +4,7 @@
 
 #include <xjit/core/host_device.h>
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -83,19 +84,35 @@ XJIT_HOST_DEVICE inline void AwaitCopies() {
 #endif
 }
 
-/// The host runs one thread at a time.
+// These three are relaxed, and atomic among all the threads of a device.
+
+XJIT_HOST_DEVICE inline std::uint64_t AtomicLoad(const std::uint64_t* source) {
+#ifdef __CUDA_ARCH__
+  return *static_cast<const volatile std::uint64_t*>(source);
+#else
+  return __atomic_load_n(source, __ATOMIC_RELAXED);
+#endif
+}
+
+/// Stores `value` if `*target` is `expected`. Returns what `*target` held.
+XJIT_HOST_DEVICE inline std::uint64_t AtomicCas(std::uint64_t* target, std::uint64_t expected, std::uint64_t value) {
+#ifdef __CUDA_ARCH__
+  return atomicCAS(reinterpret_cast<unsigned long long*>(target), static_cast<unsigned long long>(expected),
+                   static_cast<unsigned long long>(value));
+#else
+  std::atomic_ref(*target).compare_exchange_strong(expected, value, std::memory_order_relaxed);
+  return expected;
+#endif
+}
+
 XJIT_HOST_DEVICE inline void AtomicMax(std::uint64_t* target, std::uint64_t value) {
 #ifdef __CUDA_ARCH__
   atomicMax(reinterpret_cast<unsigned long long*>(target), value);
 #else
-  if (*target < value) *target = value;
-#endif
-}
-
-/// Waits for the kernel launched just before, if this one was allowed to start early. See Stream::ClearSlot.
-XJIT_HOST_DEVICE inline void AwaitPreviousKernel() {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait;" ::: "memory");
+  while (true) {
+    const std::uint64_t held = AtomicLoad(target);
+    if (held >= value || AtomicCas(target, held, value) == held) return;
+  }
 #endif
 }
 

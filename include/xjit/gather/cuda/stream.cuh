@@ -3,18 +3,15 @@
 
 #include <absl/status/status.h>
 #include <absl/strings/str_cat.h>
-#include <cuda_bf16.h>
-#include <cuda_fp16.h>
 #include <cuda_runtime.h>
-#include <xjit/core/float16.h>
 #include <xjit/gather/cuda/gradient.h>
 #include <xjit/gather/cuda/launch.h>
 #include <cub/device/device_radix_sort.cuh>
+#include <xjit/gather/cuda/halves.cuh>
 
 #include <cstddef>
 #include <cstdint>
 #include <limits>
-#include <type_traits>
 #include <utility>
 
 namespace xjit::detail::cuda {
@@ -25,65 +22,60 @@ inline absl::Status ToStatus(cudaError_t error, const char* step) {
 }
 
 template <class Kernel>
-__global__ void __launch_bounds__(Kernel::kThreads) RunGrid(const __grid_constant__ Grid<Kernel> grid) {
+__global__ void __launch_bounds__(Kernel::kThreads) RunGrid(const __grid_constant__ Kernel kernel) {
   extern __shared__ Bytes16 xjit_gather_shared[];
   const Thread thread{blockIdx.x, threadIdx.x, blockDim.x, reinterpret_cast<std::byte*>(xjit_gather_shared)};
-  if (grid.HasBarrier(thread)) {
-    grid.Prepare(thread);
+  if constexpr (HasBarrier<Kernel>) {
+    kernel.Prepare(thread);
     __syncthreads();
   }
-  grid.Run(thread);
-  // So that what follows this kernel also follows one that it overtook.
-  if (thread.block == 0 && thread.lane == 0) cuda::AwaitPreviousKernel();
-}
-
-template <class Slot>
-__global__ void ClearSlotKernel(Slot* slot) {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;");
-#endif
-  SlotAccess::Clear(slot);
+  kernel.Run(thread);
 }
 
 class Stream {
  public:
-  /// T, or the type with the same bits that the device converts in hardware.
   template <class T>
-  using Native = std::conditional_t<std::is_same_v<T, Float16>, __half,
-                                    std::conditional_t<std::is_same_v<T, BFloat16>, __nv_bfloat16, T>>;
+  using Native = DeviceType<T>;
 
   /// `stream` belongs to the current device.
   explicit Stream(cudaStream_t stream) : stream_(stream) {
-    int device = 0;
-    Note(cudaGetDevice(&device), "finding the device");
-    const auto attribute = [&](cudaDeviceAttr which) {
-      int value = 1;
-      if (ok()) Note(cudaDeviceGetAttribute(&value, which, device), "reading the device's limits");
-      return value;
-    };
-    limits_.multiprocessors = attribute(cudaDevAttrMultiProcessorCount);
-    limits_.shared_bytes = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
-    limits_.cache_bytes = attribute(cudaDevAttrL2CacheSize);
+    Note(cudaGetDevice(&device_), "finding the device");
+    limits_.multiprocessors = Attribute(cudaDevAttrMultiProcessorCount);
+    limits_.shared_bytes = Attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
+    limits_.cache_bytes = Attribute(cudaDevAttrL2CacheSize);
   }
 
   Limits& limits() { return limits_; }
   absl::Status status() const { return cuda::ToStatus(error_, failed_step_); }
 
+  /// False only for host memory that is neither pinned nor managed, on a system whose GPU cannot page it in.
+  bool CanReach(const void* memory) {
+    cudaPointerAttributes attributes{};
+    if (ok()) Note(cudaPointerGetAttributes(&attributes, memory), "looking up a buffer");
+    if (!ok() || attributes.type != cudaMemoryTypeUnregistered) return true;
+    if (Attribute(cudaDevAttrPageableMemoryAccess) != 0) return true;
+    // Memory that a graph allocates need not be mapped until the graph is launched.
+    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    if (ok()) Note(cudaStreamIsCapturing(stream_, &capture), "asking whether the stream is being captured");
+    return !ok() || capture != cudaStreamCaptureStatusNone;
+  }
+
   void Zero(void* memory, std::size_t bytes) {
     if (ok()) Note(cudaMemsetAsync(memory, 0, bytes, stream_), "clearing memory");
   }
 
-  /// From Hopper on, the next kernel starts without waiting for this, and waits only if it has something to report.
-  void ClearSlot(GatherErrorSlot* slot) {
-    const cudaLaunchConfig_t config = Configure({.blocks = 1, .threads = 1});
-    if (ok()) Note(cudaLaunchKernelEx(&config, ClearSlotKernel<GatherErrorSlot>, slot), "clearing the error slot");
-    may_overtake_ = CUDART_VERSION >= 12030;  // Earlier releases cannot capture that in a graph.
+  void CopyToHost(void* to, const void* from, std::size_t bytes) {
+    if (ok()) Note(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying to the host");
+  }
+
+  void Wait() {
+    if (ok()) Note(cudaStreamSynchronize(stream_), "waiting for the stream");
   }
 
   template <class Kernel>
-  void Launch(const Grid<Kernel>& grid) {
+  void Launch(const Kernel& kernel) {
     constexpr std::int64_t kSharedBytesUnasked = 48 << 10;
-    const Geometry geometry = grid.geometry();
+    const Geometry geometry = kernel.geometry();
     // A block covers at least 128 elements, so this takes a tensor of more than 2^38.
     if (geometry.blocks > std::numeric_limits<int>::max()) Note(cudaErrorInvalidConfiguration, "sizing the grid");
     if (ok() && geometry.shared_bytes > kSharedBytesUnasked) {
@@ -91,17 +83,8 @@ class Stream {
       Note(cudaFuncSetAttribute(RunGrid<Kernel>, cudaFuncAttributeMaxDynamicSharedMemorySize, limits_.shared_bytes),
            "asking for shared memory");
     }
-    cudaFuncAttributes compiled{};
-    if (ok() && std::exchange(may_overtake_, false)) {
-      Note(cudaFuncGetAttributes(&compiled, RunGrid<Kernel>), "loading a kernel");
-    }
-    cudaLaunchAttribute overtake{};
-    overtake.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-    overtake.val.programmaticStreamSerializationAllowed = 1;
-    cudaLaunchConfig_t config = Configure(geometry);
-    config.attrs = &overtake;
-    config.numAttrs = compiled.ptxVersion >= 90 ? 1 : 0;  // Code for older devices lacks the instruction to wait with.
-    if (ok()) Note(cudaLaunchKernelEx(&config, RunGrid<Kernel>, grid), "launching a kernel");
+    const cudaLaunchConfig_t config = Configure(geometry);
+    if (ok()) Note(cudaLaunchKernelEx(&config, RunGrid<Kernel>, kernel), "launching a kernel");
   }
 
   template <class Offset>
@@ -119,6 +102,13 @@ class Stream {
 
  private:
   bool ok() const { return error_ == cudaSuccess; }
+
+  /// 1 after a failure.
+  int Attribute(cudaDeviceAttr which) {
+    int value = 1;
+    if (ok()) Note(cudaDeviceGetAttribute(&value, which, device_), "reading the device's limits");
+    return value;
+  }
 
   cudaLaunchConfig_t Configure(const Geometry& geometry) const {
     cudaLaunchConfig_t config{};
@@ -150,10 +140,10 @@ class Stream {
   }
 
   cudaStream_t stream_;
+  int device_ = 0;
   Limits limits_ = {};
   cudaError_t error_ = cudaSuccess;
   const char* failed_step_ = "";
-  bool may_overtake_ = false;
 };
 
 }  // namespace xjit::detail::cuda
