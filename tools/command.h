@@ -6,6 +6,8 @@
 
 #include <CLI/CLI.hpp>
 #include <functional>
+#include <optional>
+#include <string>
 
 #include "exit_status.h"
 
@@ -16,5 +18,12 @@ struct Command {
   /// Runs if the user chose `arguments`. An error is printed to standard error, and exits with kBadInput.
   std::function<absl::StatusOr<ExitStatus>()> run;
 };
+
+/// CLI11 would take an empty name, as from an unset shell variable, for no name, and so for a dry run.
+inline void AddOutput(CLI::App& command, std::optional<std::string>& output) {
+  command.add_option_function<std::string>(
+      "-o,--output", [&output](const std::string& name) { output = name; },
+      "Where to write the result, which may be IN; without it, a dry run");
+}
 
 }  // namespace xjit::tools

@@ -7,8 +7,9 @@ subdir('schema')
 
 # Reading, writing and parsing files. Tests that need a real graph link this too.
 tool_includes = include_directories('.')
-tool_io = static_library('tool_io', 'files.cc', 'model_file.cc', 'output.cc', 'text.cc',
-                         dependencies: [xjit_dep, protobuf])
+tool_io = static_library('tool_io', 'files.cc', 'model_file.cc', 'output.cc', 'text.cc', 'io/external_files.cc',
+                         'io/protobuf_file.cc', 'io/saved_model_folder.cc', 'io/side_file.cc', 'io/staging.cc',
+                         dependencies: [xjit_dep, schema_dep])
 tool_io_dep = declare_dependency(link_with: tool_io, include_directories: tool_includes,
                                  dependencies: [xjit_dep, schema_dep])
 

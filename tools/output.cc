@@ -1,137 +1,143 @@
 #include "output.h"
 
-#include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-#include <algorithm>
-#include <fstream>
-#include <iterator>
+#include <cstdint>
+#include <cstdio>
+#include <iostream>
 #include <system_error>
+#include <utility>
 
 #include "files.h"
+#include "io/file_names.h"
+#include "io/progress.h"
+#include "io/saved_model_folder.h"
+#include "io/staging.h"
 
 namespace xjit::tools {
 namespace {
 
 namespace fs = std::filesystem;
 
-fs::path FolderOf(const fs::path& file) { return file.has_parent_path() ? file.parent_path() : "."; }
+absl::Status CannotWrite(const fs::path& output, const std::string& why) {
+  return absl::InvalidArgumentError(absl::StrCat("cannot write ", output.string(), ": ", why));
+}
 
-bool Same(const fs::path& a, const fs::path& b) {
+bool IsOpenAs(const fs::path& path, int descriptor) {
+  struct stat named = {}, opened = {};
+  return stat(path.c_str(), &named) == 0 && fstat(descriptor, &opened) == 0 && named.st_dev == opened.st_dev &&
+         named.st_ino == opened.st_ino;
+}
+
+bool IsPipeOrDevice(const fs::path& path) {
   std::error_code missing;
-  return fs::equivalent(a, b, missing);
+  return fs::is_other(path, missing);
 }
 
-bool Exists(const fs::path& path) {
+absl::Status CheckFormat(const ModelFile& input, const fs::path& output) {
+  const bool onnx = input.kind == FileKind::kOnnx;
+  std::optional<std::string> meant = OtherFormat(output);
+  if (!onnx && HasExtension(output, ".onnx")) meant = "an ONNX model";
+  if (onnx && HasTextExtension(output)) meant = "protobuf's text format";
+  if (input.kind != FileKind::kSavedModel && IsSavedModelName(output)) meant = "a SavedModel";
+  if (!meant) return absl::OkStatus();
+  const char* written = onnx                                ? "as binary only (.onnx)"
+                        : input.kind == FileKind::kGraphDef ? "as binary (.pb) or text (.pbtxt)"
+                                                            : "as a folder";
+  return CannotWrite(output,
+                     absl::StrCat("the name means ", *meant, ", and ", input.description, " is written ", written));
+}
+
+absl::Status CheckReplaceable(const fs::path& file) {
   std::error_code missing;
-  return fs::exists(fs::symlink_status(path, missing));
+  const fs::file_status entry = fs::symlink_status(file, missing);
+  if (fs::is_directory(file, missing) || !file.has_filename()) return CannotWrite(file, "it is a folder; name a file");
+  if (IsOpenAs(file, STDOUT_FILENO)) return CannotWrite(file, "it is standard output, where the report goes");
+  if (fs::is_symlink(entry) && !IsPipeOrDevice(file) &&
+      (IsOpenAs(file, STDIN_FILENO) || IsOpenAs(file, STDERR_FILENO))) {
+    return CannotWrite(file, "it is a standard stream");
+  }
+  constexpr fs::perms kWrite = fs::perms::owner_write | fs::perms::group_write | fs::perms::others_write;
+  const bool writable = (entry.permissions() & kWrite) != fs::perms::none && access(file.c_str(), W_OK) == 0;
+  return fs::is_regular_file(entry) && !writable ? CannotWrite(file, "the file is read-only") : absl::OkStatus();
 }
 
-bool SameContent(const fs::path& a, const fs::path& b) {
-  std::error_code error;
-  if (Same(a, b)) return true;
-  if (fs::file_size(a, error) != fs::file_size(b, error) || error) return false;
-  std::ifstream left(a, std::ios::binary), right(b, std::ios::binary);
-  using Bytes = std::istreambuf_iterator<char>;
-  return left && right && std::equal(Bytes(left), Bytes(), Bytes(right), Bytes());
+absl::StatusOr<Destination> Interpret(const ModelFile& input, const fs::path& output) {
+  const bool saved_model = input.kind == FileKind::kSavedModel;
+  const fs::path travels = saved_model && IsSavedModelName(output) ? input.path : "";
+  if (output.filename() == input.path.filename() && SameFile(FolderOf(output), FolderOf(input.path))) {
+    return Destination{output, input.text, travels};
+  }
+  const Destination folder{output / (input.text ? "saved_model.pbtxt" : "saved_model.pb"), input.text, input.path};
+  if (std::error_code missing; saved_model && (fs::is_directory(output, missing) || !output.has_filename()))
+    return folder;
+
+  if (absl::Status status = CheckFormat(input, output); !status.ok()) return status;
+  const bool named_binary = HasExtension(output, ".pb"), named_text = HasTextExtension(output);
+  if (saved_model && travels.empty()) {
+    if (!named_binary && !named_text && !Exists(output)) return folder;
+    if (!SavedModelFolder(input.path).empty()) {
+      return CannotWrite(output, "a SavedModel loads only from a folder, with its variables and assets; name a folder");
+    }
+  }
+  return Destination{output, named_text || (input.text && !named_binary), travels};
 }
 
-/// The files of a SavedModel other than its graph. What else lies in its folder is not part of it.
-absl::Status ListSavedModel(const Destination& destination, std::vector<SideFile>& files) {
-  std::error_code error;
-  const fs::path &from = destination.source_folder, to = FolderOf(destination.file);
-  const auto add = [&](const fs::path& file) {
-    std::error_code no_file;
-    if (fs::is_regular_file(file, no_file)) files.push_back({file, to / file.lexically_relative(from)});
-  };
-  for (const char* file : {"fingerprint.pb", "keras_metadata.pb"}) add(from / file);
-  for (const char* folder : {"variables", "assets", "assets.extra", "debug"}) {
-    if (!Exists(from / folder)) continue;
-    fs::recursive_directory_iterator entry(from / folder, fs::directory_options::follow_directory_symlink, error);
-    for (; !error && entry != fs::end(entry); entry.increment(error)) add(entry->path());
-    if (error) return FileError("read", from / folder, error);
+absl::Status WriteInPlace(const fs::path& path, std::string_view bytes) {
+  const File file(std::fopen(path.c_str(), "wb"));
+  const bool whole =
+      file && std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size() && std::fflush(file.get()) == 0;
+  return whole ? absl::OkStatus() : FileError("write", path);
+}
+
+absl::Status AddSideFiles(const std::vector<SideFile>& files, Staging& staging) {
+  std::uint64_t total = 0;
+  for (const SideFile& file : files) total += file.size();
+  Progress progress("Writing", total);
+  for (const SideFile& file : files) {
+    if (absl::Status status = staging.Add(file, progress); !status.ok()) return status;
   }
   return absl::OkStatus();
 }
 
-/// Files and folders that are removed again unless all goes well.
-class Creations {
- public:
-  ~Creations() {
-    std::error_code ignored;
-    for (; !paths_.empty(); paths_.pop_back()) fs::remove(paths_.back(), ignored);
-  }
-
-  absl::Status MakeFolder(const fs::path& folder) {
-    fs::path partial;
-    for (const fs::path& part : folder) {
-      std::error_code error;
-      partial /= part;
-      if (fs::create_directory(partial, error)) paths_.push_back(partial);
-      if (error) return FileError("create", partial, error);
-    }
-    return absl::OkStatus();
-  }
-
-  absl::Status Copy(const SideFile& file) {
-    if (Exists(file.to)) {
-      if (SameContent(file.from, file.to)) return absl::OkStatus();
-      return absl::AlreadyExistsError(
-          absl::StrCat(file.to.string(), " belongs to another model; write to a new folder"));
-    }
-    if (absl::Status status = MakeFolder(FolderOf(file.to)); !status.ok()) return status;
-    absl::Status status = CopyFile(file.from, file.to);
-    if (status.ok()) paths_.push_back(file.to);
-    return status;
-  }
-
-  void Commit() { paths_.clear(); }
-
- private:
-  std::vector<fs::path> paths_;
-};
-
 }  // namespace
 
-absl::StatusOr<Destination> ChooseDestination(const ModelFile& input, const fs::path& output) {
-  if (output.empty()) return absl::InvalidArgumentError("-o needs a name");
-  if (Same(input.path, output)) return Destination{output, input.text};
-  std::error_code missing;
-  const bool named_binary = absl::AsciiStrToLower(output.extension().string()) == ".pb";
-  const bool named_file = (named_binary || HasTextExtension(output)) && !fs::is_directory(output, missing);
-  Destination destination{output, HasTextExtension(output) || (input.text && !named_binary)};
-  if (input.kind == FileKind::kOnnx && destination.text) {
-    return absl::InvalidArgumentError(output.string() + ": an ONNX model is written as binary only");
-  }
-  if (input.kind != FileKind::kSavedModel) return destination;
-  if (!named_file) destination = {output / (input.text ? "saved_model.pbtxt" : "saved_model.pb"), input.text};
-  if (destination.file.stem() == "saved_model" && !Same(FolderOf(input.path), FolderOf(destination.file))) {
-    destination.source_folder = FolderOf(input.path);
-  }
+absl::StatusOr<Destination> ChooseDestination(const ModelFile& input, const std::optional<std::string>& output) {
+  if (output == "") return absl::InvalidArgumentError("-o needs a name");
+  if (!output || Resolved(*output) == "/dev/null") return Destination{"", input.text};
+  absl::StatusOr<Destination> destination = Interpret(input, *output);
+  if (!destination.ok()) return destination;
+  if (absl::Status status = CheckReplaceable(destination->file); !status.ok()) return status;
   return destination;
 }
 
-fs::path PlaceFor(const fs::path& from, const fs::path& wanted, const std::vector<fs::path>& taken) {
-  fs::path place = wanted;
-  for (int n = 1; std::ranges::count(taken, place) > 0 || (Exists(place) && !SameContent(from, place)); ++n) {
-    place = absl::StrCat(wanted.string(), ".", n);
+absl::Status WriteModel(const Destination& destination, std::string_view bytes, std::vector<SideFile> side_files,
+                        absl::FunctionRef<void()> print_report) {
+  const fs::path& file = destination.file;
+  const bool one_file = side_files.empty() && destination.saved_model.empty();
+  if (file.empty() || IsPipeOrDevice(file)) {
+    if (!file.empty() && !one_file)
+      return CannotWrite(file, "the model has several files, and this is a pipe or a device");
+    absl::Status status = file.empty() ? absl::OkStatus() : WriteInPlace(file, bytes);
+    if (status.ok()) print_report();
+    return status;
   }
-  return place;
-}
+  if (one_file && !Exists(FolderOf(file))) {
+    return FileError("write", file, std::make_error_code(std::errc::no_such_file_or_directory));
+  }
 
-absl::Status WriteModel(const Destination& destination, std::string_view bytes, std::vector<SideFile> side_files) {
-  Creations creations;
-  absl::Status status;
-  if (!destination.source_folder.empty()) {
-    status = ListSavedModel(destination, side_files);
-    if (status.ok()) status = creations.MakeFolder(FolderOf(destination.file));
-  }
-  for (const SideFile& file : side_files) {
-    if (status.ok()) status = creations.Copy(file);
-  }
-  if (status.ok()) status = WriteFile(destination.file, bytes);
-  if (status.ok()) creations.Commit();
-  return status;
+  absl::StatusOr<FolderChanges> changes = FolderChanges{std::move(side_files), {}};
+  if (!destination.saved_model.empty()) changes = PlanSavedModelFolder(destination.saved_model, file, bytes);
+  if (!changes.ok()) return changes.status();
+
+  Staging staging(file);
+  for (const fs::path& name : changes->removed) staging.Remove(name);
+  if (absl::Status status = staging.AddModel(bytes); !status.ok()) return status;
+  if (absl::Status status = AddSideFiles(changes->added, staging); !status.ok()) return status;
+  print_report();
+  return std::cout.flush() ? staging.Commit() : absl::InvalidArgumentError("cannot write to standard output");
 }
 
 }  // namespace xjit::tools

@@ -1,8 +1,7 @@
 #pragma once
 
 #include <absl/status/statusor.h>
-#include <google/protobuf/arena.h>
-#include <xjit/core/status.h>
+#include <xjit/dedup.h>
 
 #include <string>
 #include <utility>
@@ -16,16 +15,16 @@ namespace xjit::tools {
 /// `source` is the meta graph that holds `graph`, or `graph` itself.
 template <class Pass>
 absl::StatusOr<std::string> RewriteTensorFlow(ModelFile& file, bool text_output, Pass pass) {
-  google::protobuf::Arena arena;
   if (file.kind == FileKind::kGraphDef) {
-    auto& graph = *NewMessage<schema::tf::GraphDef>(arena);
-    absl::Status status = ParseModel(file, graph);
-    if (status.ok()) status = WithContext(pass(std::as_const(graph), graph), file.path.string());
-    if (!status.ok()) return status;
-    return SerializeModel(graph, text_output);
+    const auto graph = TakeModel<schema::tf::GraphDef>(file);
+    if (!graph.ok()) return graph.status();
+    const absl::Status status = pass(std::as_const(**graph), **graph);
+    if (!status.ok()) return WithContext(status, file.path.string());
+    return SerializeModel(**graph, text_output);
   }
-  auto& model = *NewMessage<schema::tf::SavedModel>(arena);
-  if (absl::Status status = ParseModel(file, model); !status.ok()) return status;
+  const auto parsed = TakeModel<schema::tf::SavedModel>(file);
+  if (!parsed.ok()) return parsed.status();
+  schema::tf::SavedModel& model = **parsed;
   if (model.meta_graphs().empty()) {
     return absl::InvalidArgumentError(file.path.string() + ": the SavedModel holds no graph; is it truncated?");
   }

@@ -39,17 +39,16 @@ inline std::vector<std::vector<int>> Tokenize(const std::string& text) {
   return lines;
 }
 
-/// Reads at most a MiB. Errors: the file cannot be read, is not UTF-8 or the like, or has no word.
+/// Reads at most a MiB. Errors: the file cannot be read, is not plain text, or has no word.
 inline absl::StatusOr<Text> ReadText(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
   std::string bytes(1 << 20, '\0');
   file.read(bytes.data(), bytes.size());
   if (!file.is_open() || file.bad()) return absl::NotFoundError("cannot read " + path);
   bytes.resize(file.gcount());
-  if (bytes.find('\0') != std::string::npos) {
-    return absl::InvalidArgumentError(path + " holds zero bytes: want UTF-8 text, not UTF-16 or binary");
+  if (bytes.find('\0') != std::string::npos || bytes.starts_with("\xEF\xBB\xBF")) {
+    return absl::InvalidArgumentError(path + " is not plain text; save it as UTF-8 without a byte order mark");
   }
-  if (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
   Text text{absl::StrCat(file.peek() == EOF ? "" : "the first MiB of ", path), Tokenize(bytes)};
   if (text.lines.empty()) return absl::InvalidArgumentError(path + " holds no words");
   return text;

@@ -157,7 +157,7 @@ class Command(unittest.TestCase):
         for path in (folder, f"{folder}/", folder / "saved_model.pb"):
             self.assertEqual(self.causes(path, "--target=2.22"), [[]])
 
-    def test_text_saved_on_windows_gives_the_same_report(self):
+    def test_text_gives_the_same_report_if_it_is_plain_utf8(self):
         module = "".join(f"\\{byte:03o}" for byte in SINE)
         text = f"""node {{
           name: "call" op: "XlaCallModule" input: "x"
@@ -169,10 +169,9 @@ class Command(unittest.TestCase):
           attr {{ key: "Sout" value {{ list {{ shape {{ dim {{ size: 3 }} }} }} }} }}
         }}
         """.replace("\n", "\r\n")
-        expected = self.check(graph(call()))
-        for encoding in ("utf-8", "utf-8-sig", "utf-16"):
-            with self.subTest(encoding):
-                self.assertEqual(self.check(text.encode(encoding)), expected)
+        self.assertEqual(self.check(text.encode()), self.check(graph(call())))
+        for encoding in ("utf-8-sig", "utf-16"):  # TensorFlow refuses these.
+            self.assert_refused(self.run_on("check", text.encode(encoding)), "UTF-8 without a byte order mark")
 
     def test_a_module_copied_as_text_is_rejected_with_that_remedy(self):
         converted = SINE.replace(b"\r", b"\r\n")

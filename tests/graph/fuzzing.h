@@ -9,7 +9,7 @@
 #include <cstdlib>
 #include <string>
 
-#include "model_file.h"
+#include "io/protobuf_file.h"
 
 namespace xjit::testing {
 
@@ -17,11 +17,11 @@ inline void Require(bool condition) {
   if (!condition) std::abort();
 }
 
-/// Reads binary or text as the command does, and leaves it to the parser whether it is a `Message`.
+/// Reads binary or text with the command's parsers.
 template <class Message>
 bool ParseFuzzed(const std::uint8_t* data, std::size_t size, Message& message) {
-  auto file = tools::IdentifyModel("fuzzed", std::string(reinterpret_cast<const char*>(data), size));
-  return file.ok() && tools::ParseModel(*file, message).ok();
+  std::string bytes(reinterpret_cast<const char*>(data), size);
+  return tools::ParseBinary(bytes, message) || tools::ParseText(bytes, message).ok();
 }
 
 /// A model is refused with a cause, or rewritten into a well-formed one of the size that the summary promised.

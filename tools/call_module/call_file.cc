@@ -1,14 +1,15 @@
 #include "call_module/call_file.h"
 
+#include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
-#include <xjit/call_module/reader.h>
+#include <xjit/call_module.h>
 
 #include <algorithm>
 #include <cstddef>
 #include <iterator>
-#include <string_view>
 #include <utility>
 
+#include "io/file_names.h"
 #include "model_file.h"
 #include "tensorflow_saved_model.pb.h"
 #include "text.h"
@@ -37,26 +38,25 @@ bool IsBytecode(const ModelFile& file) {
   return CauseOf<ModuleError>(ReadModuleHeader(file.bytes).status()) != ModuleError::kNotBytecode;
 }
 
-absl::Status NoCallModule(const ModelFile& file, const char* reason) {
-  return absl::InvalidArgumentError(absl::StrCat(file.path.string(), ": no call module in this file: ", reason));
+/// Any module that can be called has a function.
+bool IsMlirText(const ModelFile& file) {
+  const bool has_function = absl::StrContains(file.bytes, "func.func") || absl::StrContains(file.bytes, "vhlo.func");
+  return (has_function || HasExtension(file.path, ".mlir")) && Utf8Length(file.bytes) == file.bytes.size();
 }
 
-bool LooksLikeMlirText(const ModelFile& file) {
-  constexpr std::string_view kMarks[] = {"func.func", "builtin.module", "vhlo.func",
-                                         "module {",  "module @",       "module attributes"};
-  return file.text && file.kind == FileKind::kOther &&
-         std::ranges::any_of(kMarks, [&](std::string_view mark) { return file.bytes.find(mark) != std::string::npos; });
+absl::Status NoCallModule(const ModelFile& file, const std::string& reason) {
+  return absl::InvalidArgumentError(absl::StrCat(file.path.string(), ": found no call module: ", reason));
 }
 
-absl::StatusOr<CallFile> ReadGraphs(ModelFile& file) {
-  const auto model = std::make_shared<schema::tf::SavedModel>();
+absl::StatusOr<CallFile> ReadGraphs(const ModelFile& file) {
   const bool saved = file.kind == FileKind::kSavedModel;
-  const absl::Status parsed =
-      saved ? ParseModel(file, *model) : ParseModel(file, *model->add_meta_graphs()->mutable_graph_def());
-  if (!parsed.ok()) return parsed;
-  CallFile result{saved ? CallFile::Kind::kSavedModel : CallFile::Kind::kGraphDef, {}, std::nullopt, model};
-  for (const auto& meta_graph : model->meta_graphs()) {
-    std::ranges::move(FindModuleCalls(meta_graph.graph_def()), std::back_inserter(result.calls));
+  CallFile result{saved ? CallFile::Kind::kSavedModel : CallFile::Kind::kGraphDef, {}, std::nullopt, file.message};
+  if (saved) {
+    for (const auto& meta_graph : static_cast<const schema::tf::SavedModel&>(*file.message).meta_graphs()) {
+      std::ranges::move(FindModuleCalls(meta_graph.graph_def()), std::back_inserter(result.calls));
+    }
+  } else {
+    result.calls = FindModuleCalls(static_cast<const schema::tf::GraphDef&>(*file.message));
   }
   if (result.calls.empty()) return NoCallModule(file, "neither its graph nor its functions have an XlaCallModule node");
   if (absl::Status status = CheckLimits(file, result.calls); !status.ok()) return status;
@@ -66,23 +66,25 @@ absl::StatusOr<CallFile> ReadGraphs(ModelFile& file) {
 }  // namespace
 
 absl::StatusOr<CallFile> ReadCallFile(const std::filesystem::path& path) {
-  absl::StatusOr<ModelFile> read = ReadModelFile(path);
+  absl::StatusOr<ModelFile> read = ReadModelBytes(path);
   if (!read.ok()) return read.status();
   const auto file = std::make_shared<ModelFile>(*std::move(read));
-  if (IsBytecode(*file) || LooksLikeMlirText(*file)) {
+  const auto bare_module = [&] {
     return CallFile{
         CallFile::Kind::kBareModule, {{std::nullopt, "module", {.module = file->bytes}}}, std::nullopt, file};
-  }
+  };
+  if (IsBytecode(*file)) return bare_module();
   // An export has no mark of its own, but no other file passes its verification.
   if (absl::StatusOr<JaxExport> exported = ReadJaxExport(file->bytes); exported.ok()) {
     return CallFile{
         CallFile::Kind::kJaxExport, {{std::nullopt, "module", exported->Call()}}, *std::move(exported), file};
   }
+  if (absl::Status status = IdentifyModel(*file); !status.ok()) return status;
   if (file->kind == FileKind::kGraphDef || file->kind == FileKind::kSavedModel) return ReadGraphs(*file);
-  return NoCallModule(*file,
-                      file->kind == FileKind::kOnnx
-                          ? "it is an ONNX model"
-                          : "it is not a SavedModel, a GraphDef, an MLIR module or a whole serialized jax.export");
+  if (file->kind == FileKind::kOther && IsMlirText(*file)) return bare_module();
+  return NoCallModule(
+      *file,
+      "want a SavedModel, a GraphDef, an MLIR module or a whole serialized jax.export, but it is " + file->description);
 }
 
 std::string CallTitle(const FoundModuleCall& found) {

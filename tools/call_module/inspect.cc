@@ -1,6 +1,6 @@
 #include "call_module/inspect.h"
 
-#include <xjit/call_module/reader.h>
+#include <xjit/call_module.h>
 
 #include <algorithm>
 #include <cstdint>

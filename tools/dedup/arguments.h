@@ -11,7 +11,7 @@ inline Command AddDedup(CLI::App& app) {
   const auto given = std::make_shared<DedupArguments>();
   CLI::App* dedup = app.add_subcommand("dedup", "Merge equal nodes of a TensorFlow or ONNX model");
   dedup->add_option("IN", given->input, "A GraphDef (.pb, .pbtxt), a SavedModel or an .onnx file")->required();
-  dedup->add_option("-o,--output", given->output, "Where to write the result; it may be IN")->required();
+  AddOutput(*dedup, given->output);
   dedup->add_option("--keep", given->keep, "A node that is fetched or fed; by default, those that nothing reads")
       ->type_name("NAME")
       ->allow_extra_args(false);

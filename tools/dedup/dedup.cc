@@ -56,13 +56,6 @@ absl::StatusOr<ModelDedupOptions> ParseOptions(const DedupArguments& arguments) 
   return options;
 }
 
-absl::StatusOr<Rewritten> Rewrite(ModelFile& file, const Job& job) {
-  if (file.kind == FileKind::kGraphDef || file.kind == FileKind::kSavedModel) return DedupTensorFlow(file, job);
-  if (file.kind == FileKind::kOnnx) return DedupOnnx(file, job);
-  return absl::InvalidArgumentError(absl::StrCat(
-      file.path.string(), ": the wrong kind of file; want a GraphDef (binary or text), a SavedModel or an ONNX model"));
-}
-
 }  // namespace
 
 absl::StatusOr<ExitStatus> RunDedup(const DedupArguments& arguments) {
@@ -70,14 +63,21 @@ absl::StatusOr<ExitStatus> RunDedup(const DedupArguments& arguments) {
   if (!options.ok()) return options.status();
   absl::StatusOr<ModelFile> file = ReadModelFile(arguments.input);
   if (!file.ok()) return file.status();
+  if (file->kind == FileKind::kOther) return WrongKind(*file, "a GraphDef, a SavedModel or an ONNX model");
   const absl::StatusOr<Destination> destination = ChooseDestination(*file, arguments.output);
   if (!destination.ok()) return destination.status();
 
+  const Job job{*std::move(options), arguments.explain, destination->file, destination->text};
   absl::StatusOr<Rewritten> result =
-      Rewrite(*file, {*std::move(options), arguments.explain, destination->file, destination->text});
+      file->kind == FileKind::kOnnx ? DedupOnnx(*file, job) : DedupTensorFlow(*file, job);
   if (!result.ok()) return result.status();
-  if (absl::Status status = WriteModel(*destination, result->bytes, result->side_files); !status.ok()) return status;
-  arguments.json ? PrintAsJson(result->report) : PrintPlain(result->report);
+  Report& report = result->report;
+  report.bytes_before += file->size;
+  report.bytes_after += result->bytes.size();
+  report.dry_run = !arguments.output;
+  const absl::Status written = WriteModel(*destination, result->bytes, std::move(result->side_files),
+                                          [&] { arguments.json ? PrintAsJson(report) : PrintPlain(report); });
+  if (!written.ok()) return written;
   return ExitStatus::kDone;
 }
 

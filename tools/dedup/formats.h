@@ -18,14 +18,14 @@ namespace xjit::tools {
 struct Job {
   ModelDedupOptions options;
   std::vector<std::string> explain;  // Two names, or none.
-  std::filesystem::path output;
+  std::filesystem::path output;      // Empty for a dry run.
   bool text_output = false;
 };
 
 struct Rewritten {
   Report report;
   std::string bytes;
-  std::vector<SideFile> side_files = {};
+  std::vector<SideFile> side_files = {};  // Those still to be written.
 };
 
 absl::StatusOr<Rewritten> DedupTensorFlow(ModelFile& file, const Job& job);

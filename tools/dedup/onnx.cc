@@ -1,11 +1,18 @@
-#include <absl/strings/str_cat.h>
 #include <xjit/interop/onnx_dedup.h>
+#include <xjit/interop/onnx_external_data.h>
 
-#include <algorithm>
-#include <map>
+#include <cstdint>
+#include <memory>
+#include <set>
+#include <string>
+#include <system_error>
 #include <utility>
+#include <vector>
 
 #include "dedup/formats.h"
+#include "files.h"
+#include "io/external_files.h"
+#include "io/progress.h"
 #include "onnx_model.pb.h"
 
 namespace xjit::tools {
@@ -13,57 +20,94 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Runtimes accept external data only in or below the model's folder, so it is copied to the output's. A copy whose
-/// name is taken there by other content gets a new one.
-absl::StatusOr<std::vector<SideFile>> PlaceExternalData(schema::onnx::ModelProto& model, const fs::path& input,
-                                                        const fs::path& output) {
-  std::error_code error;
-  const fs::path from = fs::absolute(input, error).parent_path(), to = fs::absolute(output, error).parent_path();
-  std::vector<SideFile> files;
-  std::vector<fs::path> taken = {to / output.filename()};
-  std::map<std::string, std::string> new_locations;
-  for (auto* tensor : detail::onnx::ExternalTensors(model)) {
-    for (auto& entry : *tensor->mutable_external_data()) {
-      if (entry.key() != "location") continue;
-      const auto [known, added] = new_locations.emplace(entry.value(), entry.value());
-      if (added) {
-        const auto refuse = [&](const char* why) {
-          return absl::InvalidArgumentError(
-              absl::StrCat("the external data '", entry.value(), "' of '", tensor->name(), "' ", why));
-        };
-        const fs::path location = fs::path(entry.value()).lexically_normal();
-        if (location.empty() || location.is_absolute() || *location.begin() == "..") {
-          return refuse("is outside the model's folder");
-        }
-        if (!fs::is_regular_file(from / location, error)) return refuse("is missing");
-        if (fs::equivalent(from / location, output, error)) return refuse("would be overwritten by the output");
-        const fs::path place = PlaceFor(from / location, to / location, taken);
-        files.push_back({from / location, place});
-        if (place != to / location) {
-          known->second = (location.parent_path() / place.filename()).generic_string();
-          taken.push_back(place);
-        }
-      }
-      entry.set_value(known->second);
-    }
+using schema::onnx::ModelProto;
+
+class DiskStorage {
+ public:
+  explicit DiskStorage(const ExternalFiles& files) : files_(files), progress_("Comparing", TotalSize()) {}
+
+  absl::StatusOr<std::uint64_t> Size(const std::string& location) const {
+    std::error_code error;
+    const std::uint64_t size = fs::file_size(files_.at(location), error);
+    if (error) return FileError("read", files_.at(location), error);
+    return size;
   }
-  return files;
+
+  absl::Status Read(const std::string& location, std::uint64_t offset, absl::Span<char> out) {
+    progress_.Advance(out.size());
+    return ReadFileAt(files_.at(location), offset, out);
+  }
+
+ private:
+  std::uint64_t TotalSize() const {
+    std::uint64_t total = 0;
+    for (const auto& entry : files_) total += Size(entry.first).value_or(0);
+    return total;
+  }
+
+  const ExternalFiles& files_;
+  Progress progress_;
+};
+
+absl::StatusOr<ExternalLayout> ShareOnDisk(ModelProto& model, const ExternalFiles& files) {
+  DiskStorage storage(files);
+  return ShareExternalData(model, storage);
+}
+
+std::set<std::string> FileNames(ModelProto& model) {
+  std::set<std::string> names;
+  for (const ExternalReference& reference : ExternalReferences(model)) {
+    names.insert(fs::path(*reference.location).lexically_normal().generic_string());
+  }
+  return names;
+}
+
+/// Lists the data files of `model`, and those that only the model it replaces at `output` needs.
+void ReportDataFiles(ModelProto& model, const fs::path& output, Report& report) {
+  const std::set<std::string> used = FileNames(model);
+  report.data_files.assign(used.begin(), used.end());
+  if (std::error_code missing; used.empty() || !fs::is_regular_file(output, missing)) return;
+  const absl::StatusOr<ModelFile> replaced = ReadModelFile(output);
+  if (!replaced.ok() || replaced->kind != FileKind::kOnnx) return;
+  for (const std::string& name : FileNames(static_cast<ModelProto&>(*replaced->message))) {
+    if (!used.contains(name) && Exists(FolderOf(output) / name)) report.unused_files.push_back(name);
+  }
+}
+
+absl::StatusOr<Rewritten> RewriteOnnx(ModelProto& model, const fs::path& input, const Job& job) {
+  const absl::StatusOr<ExternalFiles> sources = FindExternalFiles(ExternalReferences(model), input, job.output);
+  if (!sources.ok()) return sources.status();
+  const absl::StatusOr<ExternalLayout> layout = ShareOnDisk(model, *sources);
+  if (!layout.ok()) return layout.status();
+
+  Rewritten result;
+  Report& report = result.report;
+  const absl::Status status = RunDedupPass([&] { return PlanOnnxDedup(model, job.options); }, model, job, report);
+  if (!status.ok()) return status;
+
+  const absl::StatusOr<std::vector<PackedFile>> packed = PackExternalData(model, *layout);
+  if (!packed.ok()) return packed.status();
+  for (const auto& entry : layout->files) report.bytes_before += entry.second.size;
+  for (const PackedFile& file : *packed) report.bytes_after += file.pieces.back().to + file.pieces.back().length;
+  if (!job.output.empty()) {
+    result.side_files = PlaceExternalFiles(*packed, *sources, ExternalReferences(model), job.output);
+    ReportDataFiles(model, job.output, report);
+  }
+
+  absl::StatusOr<std::string> bytes = SerializeModel(model, /*text=*/false);
+  if (!bytes.ok()) return bytes.status();
+  result.bytes = *std::move(bytes);
+  return result;
 }
 
 }  // namespace
 
 absl::StatusOr<Rewritten> DedupOnnx(ModelFile& file, const Job& job) {
-  google::protobuf::Arena arena;
-  auto& model = *NewMessage<schema::onnx::ModelProto>(arena);
-  if (absl::Status status = ParseModel(file, model); !status.ok()) return status;
-  Report report;
-  const absl::Status status = RunDedupPass([&] { return PlanOnnxDedup(model, job.options); }, model, job, report);
-  if (!status.ok()) return WithContext(status, file.path.string());
-  absl::StatusOr<std::vector<SideFile>> side_files = PlaceExternalData(model, file.path, job.output);
-  if (!side_files.ok()) return WithContext(side_files.status(), file.path.string());
-  absl::StatusOr<std::string> bytes = SerializeModel(model, /*text=*/false);
-  if (!bytes.ok()) return bytes.status();
-  return Rewritten{std::move(report), *std::move(bytes), *std::move(side_files)};
+  const absl::StatusOr<std::shared_ptr<ModelProto>> model = TakeModel<ModelProto>(file);
+  if (!model.ok()) return model.status();
+  absl::StatusOr<Rewritten> result = RewriteOnnx(**model, file.path, job);
+  if (!result.ok()) return WithContext(result.status(), file.path.string());
+  return result;
 }
 
 }  // namespace xjit::tools

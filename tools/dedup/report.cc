@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "io/plain_report.h"
 #include "json.h"
 #include "text.h"
 
@@ -47,6 +48,7 @@ void PrintPlain(const Report& report) {
   PrintCount("Nodes", summary.nodes);
   if (summary.function_nodes.before > 0) PrintCount("Nodes in functions", summary.function_nodes);
   if (summary.initializers.before > 0) PrintCount("Initializers", summary.initializers);
+  std::cout << "Bytes: " << report.bytes_before << " before, " << report.bytes_after << " after\n";
   if (!summary.merged_by_op.empty()) std::cout << "Merged:\n";
   for (const auto& [op, count] : LargestFirst(summary.merged_by_op, std::identity{})) {
     std::cout << std::setw(8) << count << ' ' << Printable(op) << '\n';
@@ -57,6 +59,9 @@ void PrintPlain(const Report& report) {
               << Printable(held.example) << ")\n";
   }
   if (!report.explanation.empty()) std::cout << Printable(report.explanation) << '\n';
+  PrintList("External data: ", report.data_files);
+  PrintList("No longer used by this model, and not deleted: ", report.unused_files);
+  if (report.dry_run) std::cout << kDryRunNote;
 }
 
 void PrintAsJson(const Report& report) {
@@ -70,6 +75,10 @@ void PrintAsJson(const Report& report) {
   json["function_nodes_after"] = summary.function_nodes.after;
   json["initializers_before"] = summary.initializers.before;
   json["initializers_after"] = summary.initializers.after;
+  json["bytes_before"] = report.bytes_before;
+  json["bytes_after"] = report.bytes_after;
+  json["data_files"] = report.data_files;
+  json["unused_files"] = report.unused_files;
   json["merged_by_op"] = Json::object_t(summary.merged_by_op.begin(), summary.merged_by_op.end());
   json["held_back"] = Json::array();
   for (const auto& [key, held] : summary.held_by_op) {

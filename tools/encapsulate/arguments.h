@@ -12,7 +12,7 @@ inline Command AddEncapsulate(CLI::App& app) {
   CLI::App* command =
       app.add_subcommand("encapsulate", "Replace the XLA clusters of a TensorFlow graph by launch nodes");
   command->add_option("IN", given->input, "A GraphDef (.pb, .pbtxt) or a SavedModel")->required();
-  command->add_option("-o,--output", given->output, "Where to write the result; it may be IN")->required();
+  AddOutput(*command, given->output);
   command->add_option("--keep", given->keep, "A node that is fetched; by default, those that nothing reads")
       ->type_name("NAME")
       ->allow_extra_args(false);

@@ -2,6 +2,7 @@
 
 #include <absl/status/statusor.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,7 +12,7 @@ namespace xjit::tools {
 
 struct EncapsulateArguments {
   std::string input;
-  std::string output;
+  std::optional<std::string> output;
   std::vector<std::string> keep;
   bool soft_placement = false;
   bool json = false;

@@ -1,7 +1,6 @@
 #include "encapsulate/report.h"
 
-#include <xjit/graph/encapsulation_rules.h>
-#include <xjit/graph/order.h>
+#include <xjit/encapsulate.h>
 
 #include <algorithm>
 #include <iostream>
@@ -9,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "io/plain_report.h"
 #include "json.h"
 #include "text.h"
 
@@ -28,12 +28,6 @@ const char* NameOf(ClusterError cause) {
     default:
       return "unsupported";
   }
-}
-
-void PrintList(const char* title, const std::vector<std::string>& items) {
-  if (items.empty()) return;
-  std::cout << title << Printable(detail::Abridged(items.size(), ", ", [&](std::size_t i) { return items[i]; }))
-            << '\n';
 }
 
 }  // namespace
@@ -64,6 +58,7 @@ void PrintPlain(const LaunchReport& report) {
   if (summary.clustered_in_functions > 0) {
     std::cout << "Clustered nodes in function bodies, left as they are: " << summary.clustered_in_functions << '\n';
   }
+  if (report.dry_run) std::cout << kDryRunNote;
 }
 
 void PrintAsJson(const LaunchReport& report) {
