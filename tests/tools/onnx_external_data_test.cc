@@ -165,7 +165,8 @@ TEST_CASE("Tensors that move keep the alignment that they had") {
     return OffsetOf(tensor);
   };
   CHECK(moved_to(101, 203, 7) == 101);
-  CHECK(moved_to(101, 1 << 17, 7) == 128);
+  CHECK(moved_to(101, 1 << 17, 7) == 104);
+  CHECK(moved_to(101, 1 << 17, 100) == 128);
   CHECK(moved_to(4096, 1 << 17, 7) == 4096);  // Every tensor of the file starts a page.
   CHECK(moved_to(101, 1 << 17, 4096) == 4096);
   CHECK(moved_to(101, 1 << 17, 1 << 20) == 1 << 16);

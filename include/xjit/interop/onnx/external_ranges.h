@@ -8,6 +8,7 @@
 #include <absl/types/span.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
@@ -78,7 +79,8 @@ inline constexpr std::uint64_t kLargestAlignment = 64 << 10;
 /// As much of the alignment of `range` as a runtime gains from: large tensors are mapped, small ones loaded as vectors.
 inline std::uint64_t UsefulAlignment(const ExternalRange& range) {
   constexpr std::uint64_t kPage = 4096, kVector = 64, kLarge = 1 << 20;
-  return std::gcd(range.offset, range.length >= kLarge ? kLargestAlignment : range.length >= kPage ? kPage : kVector);
+  if (range.length >= kPage) return std::gcd(range.offset, range.length >= kLarge ? kLargestAlignment : kPage);
+  return std::gcd(range.offset, std::bit_floor(std::clamp<std::uint64_t>(range.length, 1, kVector)));
 }
 
 /// For each of `ranges`, the index of the best aligned one with the same bytes. Ranges of one length are read side by
