@@ -32,21 +32,33 @@ IMPURE = names(r"""
 # Run code that the graph does not show, so they count as undeclared.
 OPAQUE = names(r"PyFunc.* EagerPyFunc XlaCustomCall.* MlirPassthroughOp _ScopedAllocator.*")
 WRITES_FIRST_INPUT = names(r"Inplace.* _ParallelConcatUpdate")
-# The kernels allocate every output, or reuse an input only when nothing else refers to it. Pack, Split, SplitV, Unpack,
-# the SpaceToBatch family and Copy are absent on purpose: each has a case in which it returns its input.
-FRESH = names(r"""
-    Abs Acosh? Add AddV2 Asinh? Atanh? Atan2 BiasAdd Ceil Cosh? Div DivNoNan Elu Equal Erfc? Exp Expm1 Floor FloorDiv
-    FloorMod Greater(Equal)? IsFinite IsInf IsNan LeakyRelu Less(Equal)? Log Log1p Logical(And|Not|Or) LogSoftmax
-    Maximum Minimum Mul Neg NotEqual OnesLike Pow RealDiv Reciprocal Relu6? Rsqrt Selu Sigmoid Sign Sinh? Softmax
-    Softplus Sqrt Square SquaredDifference Sub Tanh? ZerosLike (Relu|Sigmoid|Tanh|Sqrt|Rsqrt)Grad
-    ArgM(ax|in) AudioSpectrogram AvgPool BatchMatMul(V[23])? BatchNormWithGlobalNormalization Bincount Broadcast.*Args
-    Bucketize CTC.* ComplexAbs Concat(Offset|V2)? Conv2D Cross CudnnRNN.* DecodeProtoV2 DecodeWav DeepCopy DepthToSpace
-    Dequantize Diag(Part)? EditDistance Empty EncodeWav Extract(Image|Volume)Patches Fill Gather(Nd|V2)?
-    HistogramFixedWidth InvertPermutation LinSpace (Lower|Upper)Bound MatMul MatrixDiag(Part)?(V2)? Mfcc Multinomial
-    OneHot .*TruncatedNormal PopulationCount QuantizeAndDequantize.* QuantizeDownAndShrinkRange QuantizeV2
-    Quantized(?!Reshape|.*Sum).* Random(Gamma|Poisson|PoissonV2|StandardNormal|Uniform|UniformInt) Range Rank
-    RequantizationRange Requantize ReverseSequence (Sparse|Unsorted)?Segment.* ShapeN? Size SpaceToDepth SparseMatMul
-    Unique(WithCounts)?(V2)? UnravelIndex Where
+# Impure, but nothing is lost if TensorFlow merges two, or it knows not to.
+SAFE_TO_MERGE = names(r"Placeholder.* (Ref)?(Enter|Exit)")
+# Flagged stateful, yet Grappler merges them. It merges Assert too, which loses nothing.
+MERGED_ANYWAY = names(r"Print(V2)?")
+# An op is fresh if neither its kernel nor a rewrite of Grappler's can hand on an input's buffer. Absent on purpose are
+# - Pack, Split, SplitV, Unpack, the SpaceToBatch family and Copy, whose kernels return their input in some case;
+# - ops with a neutral operand, which Grappler drops: Add, BiasAdd, Sub, Mul, the divisions, Pow, LogicalAnd, LogicalOr,
+#   and Concat with empty tensors;
+# - ops that undo themselves, of which it drops a pair: Neg, Reciprocal and LogicalNot.
+# These kernels allocate every output, and Grappler's search for what feeds an in-place op ends at them.
+ALLOCATES = names(r"""
+    ArgM(ax|in) AudioSpectrogram AvgPool BatchMatMul(V2)? BatchNormWithGlobalNormalization Bincount Broadcast.*Args
+    Bucketize CTC(?!LossV2).* ComplexAbs ConcatOffset Conv2D Cross CudnnRNN.* DecodeProtoV2 DecodeWav DeepCopy
+    DepthToSpace Dequantize Diag(Part)? EditDistance Empty EncodeWav Extract(Image|Volume)Patches Fill Gather(Nd|V2)?
+    HistogramFixedWidth InvertPermutation IsInf IsNan LinSpace (Lower|Upper)Bound MatMul MatrixDiag(Part)?(V2)? Mfcc
+    Multinomial OneHot (Parameterized)?TruncatedNormal PopulationCount QuantizeAndDequantize.*
+    QuantizeDownAndShrinkRange QuantizeV2 Quantized(?!Reshape|.*Sum).*
+    Random(Gamma|Poisson|PoissonV2|StandardNormal|Uniform|UniformInt) Range Rank RequantizationRange Requantize
+    ReverseSequence (Sparse|Unsorted)?Segment.* ShapeN? Size SpaceToDepth SparseMatMul Unique(WithCounts)?(V2)?
+    UnravelIndex Where
+""")
+# These reuse an input's buffer at most when nothing else refers to it.
+ALSO_FRESH = names(r"""
+    Abs Acosh? Asinh? Atanh? Atan2 BatchMatMulV3 Ceil Cosh? CTCLossV2 Elu Equal Erfc? Exp Expm1 Floor FloorMod
+    Greater(Equal)? IsFinite LeakyRelu Less(Equal)? Log Log1p LogSoftmax Maximum Minimum NotEqual OnesLike Relu6? Rsqrt
+    Selu Sigmoid Sign Sinh? Softmax Softplus Sqrt Square SquaredDifference State.*TruncatedNormal Tanh? ZerosLike
+    (Relu|Sigmoid|Tanh|Sqrt|Rsqrt)Grad
 """)
 COMMUTATIVE_EXCEPT = names(r"AccumulateNV2 RiscAdd _Mkl.*")
 ALSO_COMMUTATIVE = names(r"Add Maximum Minimum")
@@ -140,13 +152,16 @@ def row(op: Any, xla: XlaRegistry) -> str:
     flags = {
         "kStateful": stateful or writes,
         "kCommutative": commutative and not COMMUTATIVE_EXCEPT.fullmatch(op.name),
-        "kFresh": FRESH.fullmatch(op.name),
+        "kFresh": ALLOCATES.fullmatch(op.name) or ALSO_FRESH.fullmatch(op.name),
+        "kAllocates": ALLOCATES.fullmatch(op.name),
         "kWritesFirst": writes,
         "kNoStore": writes or re.fullmatch("Placeholder.*|(Ref)?(Enter|Exit)|Variable(V2)?|Assert|Print(V2)?", op.name),
     }
     opaque = OPAQUE.fullmatch(op.name)
     if opaque:
         flags = {"kOpaque": True}
+    refused = op.is_stateful or any(arg.is_ref for arg in op.input_arg) or SAFE_TO_MERGE.fullmatch(op.name)
+    flags["kSeemsPure"] = MERGED_ANYWAY.fullmatch(op.name) or ((stateful or writes or opaque) and not refused)
     constants = set(xla.constant_inputs(op.name))
     inputs = []
     for i, arg in enumerate(op.input_arg):

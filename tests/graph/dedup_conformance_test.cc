@@ -96,6 +96,7 @@ TEST_CASE("Every registered op is in the table, and none with an effect is pure"
     const auto* row = detail::tf::FindOpRow(cells[0]);
     REQUIRE(row != nullptr);
     if (cells[8] == "0") CHECK((row->flags & (detail::tf::kStateful | detail::tf::kOpaque)) != 0);
+    if (cells[10] == "0") CHECK((row->flags & detail::tf::kAllocates) == 0);  // Grappler's search passes it.
   }
   CHECK(rows > 1800);
 }

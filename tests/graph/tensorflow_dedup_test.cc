@@ -16,6 +16,8 @@ namespace {
 const std::string kX = Node("x Placeholder") + Node("y Placeholder");
 const std::string kTwins = kX + Node("a Neg x") + Node("b Neg x");
 const std::string kMerge = "a and b merge into a";
+/// Grappler has no rule for this op, so nothing but the write holds nodes back.
+const ModelDedupOptions kDeclaresWrite = {.keep = {"x"}, .ops = {{.name = "Write", .writes = {0}}}};
 
 absl::StatusOr<tools::Rewritten> Run(const std::string& text, ModelDedupOptions options = {.keep = {"x"}},
                                      std::vector<std::string> explain = {}) {
@@ -50,7 +52,7 @@ TEST_CASE("Spelling and bookkeeping do not part TensorFlow nodes") {
   };
   CHECK(verdict("device: '/cpu:0'", "device: '/device:CPU:0'") == kMerge);
   CHECK(verdict(Attr("transpose_a", "b: false"), "") == kMerge);
-  CHECK(verdict(Attr("_output_shapes", "list { shape {} }"), Attr("_user_specified_name", "s: 'b'")) == kMerge);
+  CHECK(verdict("", Attr("_user_specified_name", "s: 'b'")) == kMerge);
   CHECK(verdict("device: '/cpu:0'", "") == "they ask for the devices '/cpu:0' and ''");
   CHECK(verdict(Attr("transpose_a", "b: true"), "") == "their attribute transpose_a differs");
   CHECK(verdict(Attr("_XlaCluster", "s: 'one'"), Attr("_XlaCluster", "s: 'two'")) ==
@@ -109,8 +111,10 @@ TEST_CASE("A write is seen through every op that can return its input") {
 }
 
 TEST_CASE("A write is not seen through an allocation, a shape, or another position") {
-  const std::string other = GENERATE("MatMul b b", "Neg b", "Reshape y b", "IdentityN y b", "InplaceAdd y b b");
-  CHECK(Verdict(kTwins + Node("v " + other) + Node("w InplaceAdd v a b")) == kMerge);
+  const std::string other = GENERATE("MatMul b b", "Exp b", "Reshape y b", "IdentityN y b");
+  CHECK(Verdict(kTwins + Node("v " + other) + Node("w Write v a b"), kDeclaresWrite) == kMerge);
+  CHECK(Verdict(kX + Node("a Const") + Node("b Const") + Node("v InplaceAdd y b b") + Node("w InplaceAdd v a b")) ==
+        kMerge);
 }
 
 TEST_CASE("A write is seen through variables and queues") {
@@ -127,7 +131,9 @@ TEST_CASE("A write is seen through variables and queues") {
 TEST_CASE("A write is seen into and out of functions") {
   const std::string library =
       "library {" + Function("same", "", "p") + Function("writes", BodyNode("w InplaceAdd p p p"), "w:y:0") +
-      Function("fresh", BodyNode("a Neg p") + BodyNode("b Neg p") + BodyNode("i Identity b:y:0"), "i:output:0") + "}";
+      Function("fresh", BodyNode("a MatMul p p") + BodyNode("b MatMul p p") + BodyNode("i Identity b:product:0"),
+               "i:output:0") +
+      "}";
   const std::string graph = kTwins + library, write = Node("w InplaceAdd c y y");
   CHECK(Verdict(graph + Node("c writes b")) == "b reaches InplaceAdd w@writes through parameter p@writes");
   CHECK(Verdict(graph + Node("c PartitionedCall b", Calls("same")) + write) != kMerge);
@@ -137,7 +143,7 @@ TEST_CASE("A write is seen into and out of functions") {
   CHECK(Verdict(graph + Node("c While b", Calls("fresh", "body") + Calls("same", "cond")) + write) != kMerge);
   CHECK(Verdict(graph + Node("c MapDefun b", Calls("writes"))) != kMerge);
   CHECK(Verdict(graph + Node("c PartitionedCall b", Calls("missing"))) != kMerge);
-  CHECK(Verdict(graph + Node("c fresh b") + write) == kMerge);
+  CHECK(Verdict(graph + Node("c fresh b") + Node("w Write c"), kDeclaresWrite) == kMerge);
   CHECK(Verdict(graph + Node("c fresh b") + write, {}, "@fresh") ==
         "b@fresh reaches InplaceAdd w through Identity i@fresh, result r@fresh, fresh c");
   CHECK(Verdict(graph + Node("c fresh b"), {}, "@fresh") == "a@fresh and b@fresh merge into a@fresh");
@@ -211,7 +217,7 @@ TEST_CASE("A malformed graph is refused, and the error names the place") {
 
 TEST_CASE("A SavedModel keeps every node that it names") {
   const std::string reference =
-      GENERATE("signature_def { key: 's' value { outputs { key: 'o' value { name: 'b:0' } } } }",
+      GENERATE("signature_def { key: 's' value { inputs { key: 'i' value { name: 'b:0' } } } }",
                "signature_def { key: 's' value { inputs { key: 'i' value { composite_tensor { components { name: 'b:0' "
                "} } } } } }",
                "saver_def { restore_op_name: 'b' }", "asset_file_def { tensor_info { name: 'b:0' } }",

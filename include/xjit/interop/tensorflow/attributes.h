@@ -22,9 +22,8 @@ namespace xjit::detail::tf {
 using FunctionClassOf = absl::FunctionRef<std::uint32_t(std::string_view)>;
 
 /// Attributes that say nothing about what a node computes. What `_class` asks for is compared by group instead.
-inline bool IsBookkeeping(std::string_view name) {
-  return name == "_output_shapes" || name == "_user_specified_name" || name == "_class";
-}
+/// `_output_shapes` is not among them: importers trust it, and fold it into the node's readers.
+inline bool IsBookkeeping(std::string_view name) { return name == "_user_specified_name" || name == "_class"; }
 
 inline void AppendDevice(AttributeKey& key, const DeviceName& device) {
   if (device == DeviceName{}) return;
@@ -146,9 +145,9 @@ void AppendTensor(AttributeKey& key, const Tensor& tensor) {
   key.OwnedBytes(tensor.SerializeAsString());
 }
 
-template <class Attributes>
+template <class Attributes, class Omit>
 void AppendAttributes(AttributeKey& key, const Attributes& attributes, const Defaults& defaults,
-                      FunctionClassOf class_of);
+                      FunctionClassOf class_of, Omit omit);
 
 /// Recurses into the attributes of a function attribute, which protobuf's limit on nesting bounds.
 template <class AttrValue>
@@ -157,7 +156,7 @@ void AppendAttrValue(AttributeKey& key, const AttrValue& value, FunctionClassOf 
     const std::uint32_t number = class_of(named.name());
     key.Number('(', number);
     if (number == 0) key.Bytes(named.name());
-    tf::AppendAttributes(key, named.attr(), {}, class_of);
+    tf::AppendAttributes(key, named.attr(), {}, class_of, IsBookkeeping);
     detail::AppendUnknownFields(key, named);
     key.Tag(')');
   };
@@ -208,13 +207,13 @@ void AppendAttrValue(AttributeKey& key, const AttrValue& value, FunctionClassOf 
   detail::AppendUnknownFields(key, value);
 }
 
-/// In the order of their names, without bookkeeping and without those that have their default value.
-template <class Attributes>
+/// In the order of their names, without those for which `omit(name)` holds or that have their default value.
+template <class Attributes, class Omit>
 void AppendAttributes(AttributeKey& key, const Attributes& attributes, const Defaults& defaults,
-                      FunctionClassOf class_of) {
+                      FunctionClassOf class_of, Omit omit) {
   absl::InlinedVector<std::pair<std::string_view, const typename Attributes::mapped_type*>, 8> sorted;
   for (const auto& entry : attributes) {
-    if (!IsBookkeeping(entry.first)) sorted.emplace_back(entry.first, &entry.second);
+    if (!omit(entry.first)) sorted.emplace_back(entry.first, &entry.second);
   }
   std::sort(sorted.begin(), sorted.end(), [](const auto& a, const auto& b) { return a.first < b.first; });
   for (const auto& entry : sorted) {

@@ -1,6 +1,8 @@
 // What each node of a TensorFlow graph does to buffers, through function calls too.
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+#include <absl/types/span.h>
 #include <xjit/graph/dedup_rules.h>
 #include <xjit/interop/model_dedup.h>
 #include <xjit/interop/tensorflow/calls.h>
@@ -9,6 +11,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 namespace xjit::detail::tf {
@@ -23,26 +26,38 @@ class Effects {
       : flags_(graph.size()),
         writes_(graph.ops().size()),
         declared_(graph.ops().size()),
-        escapes_(graph.scopes().size()) {
+        escapes_(graph.scopes().size()),
+        callers_(graph.scopes().size()) {
     const std::vector<int> op_flags = Declare(graph, declarations);
-    std::vector<std::vector<NodeId>> callers(graph.scopes().size());
+    std::vector<std::size_t> arities;
+    for (const auto& scope : graph.scopes()) arities.push_back(ArityOf(scope));
     for (NodeId node = 0; node < graph.size(); ++node) {
       flags_[node] = graph.Has(node, kInPlace | kIrregular) ? kOpaque : op_flags[graph.op_index(node)];
-      if (!graph.Has(node, kNamesFunction) && graph.op(node).function == 0) continue;
-      const Callees callees = tf::CalleesOf(graph, node);
-      for (const std::uint32_t callee : callees) callers[callee].push_back(node);
-      AddCall(graph, node, callees);
+      if (graph.IsCaller(node)) AddCall(graph, node, arities);
+      any_writer_ = any_writer_ || IsWriter(graph, node);
     }
-    FindPureFunctions(graph, callers);
+    FindUnflaggedCalls(graph);
+    FindPureFunctions(graph);
   }
 
   bool Pure(NodeId node) const { return !Is(node, kStateful | kOpaque); }
 
-  bool Commutative(const Indexed& graph, NodeId node) const {
-    return Is(node, kCommutative) &&
-           (declared_[graph.op_index(node)] ||
-            CommutesExactly(graph.op(node).name, tf::TypeAttr(*graph.def(node), "T"), graph.inputs(node).size()));
+  /// It is not pure, yet TensorFlow may merge it with an equal node.
+  bool SeemsPure(NodeId node) const { return Is(node, kSeemsPure); }
+
+  /// With `exact`, only if TensorFlow's registry says so too.
+  bool Commutative(const Indexed& graph, NodeId node, bool exact) const {
+    if (!Is(node, kCommutative)) return false;
+    if (declared_[graph.op_index(node)]) return !exact;
+    const std::string_view op = graph.op(node).name;
+    if (exact && (op == "Add" || op == "Maximum" || op == "Minimum")) return false;
+    return CommutesExactly(op, tf::TypeAttr(*graph.def(node), "T"), graph.inputs(node).size());
   }
+
+  bool IsWriter(const Indexed& graph, NodeId node) const {
+    return Is(node, kOpaque | kWritesFirst) && !graph.inputs(node).empty();
+  }
+  bool any_writer() const { return any_writer_; }
 
   bool Writes(const Indexed& graph, NodeId node, std::size_t input) const {
     if (!Is(node, kOpaque | kWritesFirst)) return false;
@@ -73,21 +88,61 @@ class Effects {
     return TouchesStore(node) && !Is(node, kFresh);
   }
 
-  const std::vector<Flow>& flows() const { return flows_; }
+  /// Whether it may store its inputs, or return stored buffers.
+  bool TouchesStore(NodeId node) const {
+    return Is(node, kOpaque | kEscapes) || (Is(node, kStateful) && !Is(node, kNoStore | kFollowed));
+  }
+
+  /// How buffers pass into and out of functions, if anything is written. A call does not list its outputs, so only
+  /// those that are read get a flow; otherwise a small file could ask for its calls times its results.
+  std::vector<Flow> Flows(const Indexed& graph) const {
+    std::vector<Flow> flows;
+    if (!any_writer_) return flows;
+    absl::flat_hash_map<NodeId, Callees> returning;  // By call: the functions whose results are its outputs.
+    for (NodeId call = 0; call < graph.size(); ++call) {
+      if (!Is(call, kFollowed)) continue;
+      const bool loop = graph.op(call).kind == OpKind::kWhile;
+      const auto* body = loop ? tf::FindAttr(*graph.def(call), "body") : nullptr;
+      const auto arguments = ArgumentsOf(graph, call);
+      for (const std::uint32_t callee : tf::CalleesOf(graph, call)) {
+        const auto& scope = graph.scopes()[callee];
+        const bool returns = body == nullptr || graph.FindFunction(body->func().name()) == callee;
+        if (!loop) returning[call].push_back(callee);
+        for (std::uint32_t i = 0; i < arguments.size(); ++i) {
+          // A loop's output i stands for the loop variable: its first value, and each that the body returns.
+          flows.push_back({loop ? Value{call, i} : arguments[i], {scope.parameters + i, 0}});
+          if (loop && returns && i < scope.end - scope.results) flows.push_back({{scope.results + i, 0}, {call, i}});
+        }
+      }
+    }
+    for (NodeId reader = 0; reader < graph.size(); ++reader) {
+      for (const Value output : graph.inputs(reader)) {
+        const auto callees = Is(output.node, kFollowed) ? returning.find(output.node) : returning.end();
+        if (callees == returning.end()) continue;
+        for (const std::uint32_t callee : callees->second) {
+          const auto& scope = graph.scopes()[callee];
+          if (output.port < scope.end - scope.results) flows.push_back({{scope.results + output.port, 0}, output});
+        }
+      }
+    }
+    return flows;
+  }
+
+  const std::vector<NodeId>& callers(std::uint32_t scope) const { return callers_[scope]; }
 
   /// The scopes of the pure functions that something calls, each after those that it calls.
   const std::vector<std::uint32_t>& pure_functions() const { return pure_functions_; }
 
  private:
   // Beside OpFlags.
-  static constexpr int kFollowed = 64;  // A call whose arguments and results are in `flows_`.
-  static constexpr int kEscapes = 128;  // It hands tensors to a function in some other way.
+  static constexpr int kFollowed = 256;  // A call whose arguments and results are in `Flows`.
+  static constexpr int kEscapes = 512;   // It hands tensors to a function in some other way.
+
+  /// A Case with more branches is not followed, since flows cost its branches times its arguments.
+  static constexpr std::size_t kMostBranchesFollowed = 8;
+  static constexpr std::size_t kVariadic = -1;
 
   bool Is(NodeId node, int flags) const { return (flags_[node] & flags) != 0; }
-
-  bool TouchesStore(NodeId node) const {
-    return Is(node, kOpaque | kEscapes) || (Is(node, kStateful) && !Is(node, kNoStore | kFollowed));
-  }
 
   bool PassesOn(const Indexed& graph, NodeId node, std::size_t input) const {
     if (graph.def(node) == nullptr || Is(node, kEscapes) || declared_[graph.op_index(node)]) return true;
@@ -100,57 +155,74 @@ class Effects {
     std::vector<int> flags;
     for (const Op& op : graph.ops()) {
       const std::size_t index = flags.size();
-      flags.push_back(op.flags);
+      flags.push_back(op.known() ? op.flags : kOpaque | kSeemsPure);
       const auto own = std::ranges::find(declarations, op.name, &OpDeclaration::name);
       if (own == declarations.end() || op.kind == OpKind::kParameter || op.kind == OpKind::kResult) continue;
       declared_[index] = true;
       writes_[index] = own->writes;
-      flags[index] = (own->pure && own->writes.empty() ? 0 : kStateful) | (own->pure ? kNoStore : 0) |
+      flags[index] = (own->pure && own->writes.empty() ? 0 : kStateful | kSeemsPure) | (own->pure ? kNoStore : 0) |
                      (own->commutative ? kCommutative : 0) | (own->fresh ? kFresh : 0) |
                      (own->writes.empty() ? 0 : kWritesFirst);
     }
     return flags;
   }
 
-  static bool TakesExactly(const typename Indexed::Scope& callee, std::size_t count) {
+  /// How many tensors a function takes, or kVariadic if an argument or a result is a list.
+  static std::size_t ArityOf(const typename Indexed::Scope& scope) {
+    if (scope.function == nullptr) return kVariadic;
     const auto is_list = [](const auto& arg) { return !arg.number_attr().empty() || !arg.type_list_attr().empty(); };
-    const auto& signature = callee.function->signature();
-    return callee.results - callee.parameters == count &&
-           std::none_of(signature.input_arg().begin(), signature.input_arg().end(), is_list) &&
-           std::none_of(signature.output_arg().begin(), signature.output_arg().end(), is_list);
+    const auto& signature = scope.function->signature();
+    const bool lists = std::any_of(signature.input_arg().begin(), signature.input_arg().end(), is_list) ||
+                       std::any_of(signature.output_arg().begin(), signature.output_arg().end(), is_list);
+    return lists ? kVariadic : scope.results - scope.parameters;
   }
 
-  void AddCall(const Indexed& graph, NodeId call, const Callees& callees) {
+  static absl::Span<const Value> ArgumentsOf(const Indexed& graph, NodeId call) {
+    return graph.inputs(call).subspan(graph.op(call).kind == OpKind::kBranch && !graph.inputs(call).empty() ? 1 : 0);
+  }
+
+  void AddCall(const Indexed& graph, NodeId call, const std::vector<std::size_t>& arities) {
+    const Callees callees = tf::CalleesOf(graph, call);
     if (callees.empty()) return;
-    const OpKind kind = graph.op(call).kind;
-    const auto arguments = graph.inputs(call).subspan(kind == OpKind::kBranch && !graph.inputs(call).empty() ? 1 : 0);
+    for (const std::uint32_t callee : callees) callers_[callee].push_back(call);
     if (callees[0] == 0) flags_[call] = kOpaque;
-    const bool follows =
-        kind == OpKind::kBranch || kind == OpKind::kWhile || (kind == OpKind::kCall && callees.size() == 1);
-    if (!follows || Is(call, kOpaque) || !std::ranges::all_of(callees, [&](std::uint32_t callee) {
-          return TakesExactly(graph.scopes()[callee], arguments.size());
-        })) {
-      flags_[call] |= kEscapes;
-      for (const std::uint32_t callee : callees) escapes_[callee] = true;
+    const OpKind kind = graph.op(call).kind;
+    const bool follows = kind == OpKind::kCall ? callees.size() == 1
+                                               : (kind == OpKind::kBranch || kind == OpKind::kWhile) &&
+                                                     callees.size() <= kMostBranchesFollowed;
+    const auto fits = [&](std::uint32_t callee) { return arities[callee] == ArgumentsOf(graph, call).size(); };
+    if (follows && !Is(call, kOpaque) && std::ranges::all_of(callees, fits)) {
+      flags_[call] |= kFollowed;
       return;
     }
-    flags_[call] |= kFollowed;
-    const auto* body = kind == OpKind::kWhile ? tf::FindAttr(*graph.def(call), "body") : nullptr;
-    for (const std::uint32_t callee : callees) {
-      const auto& scope = graph.scopes()[callee];
-      for (std::uint32_t i = 0; i < arguments.size(); ++i) {
-        // A loop's output i stands for the loop variable: its first value, and each that the body returns.
-        flows_.push_back({kind == OpKind::kWhile ? Value{call, i} : arguments[i], {scope.parameters + i, 0}});
-      }
-      if (body != nullptr && graph.FindFunction(body->func().name()) != callee) continue;
-      for (std::uint32_t i = 0; i < scope.end - scope.results; ++i) {
-        flows_.push_back({{scope.results + i, 0}, {call, i}});
+    flags_[call] |= kEscapes;
+    for (const std::uint32_t callee : callees) escapes_[callee] = true;
+  }
+
+  /// TensorFlow takes a call's purity from its op or the function's signature, and does not look at the body.
+  void FindUnflaggedCalls(const Indexed& graph) {
+    std::vector<bool> has_effect(graph.scopes().size());
+    std::vector<std::uint32_t> waiting;
+    const auto add = [&](std::uint32_t f) {
+      if (f != 0 && !has_effect[f]) waiting.push_back(f);
+      has_effect[f] = true;
+    };
+    for (NodeId node = graph.scopes()[0].end; node < graph.size(); ++node) {
+      if (graph.def(node) != nullptr && !Pure(node)) add(graph.scope(node));
+    }
+    while (!waiting.empty()) {
+      const std::uint32_t f = waiting.back();
+      waiting.pop_back();
+      const bool flagged = graph.scopes()[f].function->signature().is_stateful();
+      for (const NodeId caller : callers_[f]) {
+        if (Pure(caller) && !(flagged && graph.op(caller).function == f)) flags_[caller] |= kSeemsPure;
+        add(graph.scope(caller));
       }
     }
   }
 
   /// Works up from the functions that call none, so one that is recursive, or calls such a one, is never reached.
-  void FindPureFunctions(const Indexed& graph, const std::vector<std::vector<NodeId>>& callers) {
+  void FindPureFunctions(const Indexed& graph) {
     const auto& scopes = graph.scopes();
     std::vector<std::size_t> doubts(scopes.size());
     for (std::uint32_t f = 1; f < scopes.size(); ++f) {
@@ -158,28 +230,29 @@ class Effects {
       for (NodeId node = scopes[f].begin; node < scopes[f].parameters; ++node) {
         doubts[f] += !Pure(node) || graph.op(node).kind == OpKind::kNextIteration;
       }
-      for (const NodeId caller : callers[f]) ++doubts[graph.scope(caller)];
+      for (const NodeId caller : callers_[f]) ++doubts[graph.scope(caller)];
     }
     for (std::uint32_t f = 1; f < scopes.size(); ++f) {
-      if (doubts[f] == 0 && !callers[f].empty()) pure_functions_.push_back(f);
+      if (doubts[f] == 0 && !callers_[f].empty()) pure_functions_.push_back(f);
     }
     for (std::size_t i = 0; i < pure_functions_.size(); ++i) {
-      for (const NodeId caller : callers[pure_functions_[i]]) {
+      for (const NodeId caller : callers_[pure_functions_[i]]) {
         const std::uint32_t f = graph.scope(caller);
-        if (f != 0 && --doubts[f] == 0 && !callers[f].empty()) pure_functions_.push_back(f);
+        if (f != 0 && --doubts[f] == 0 && !callers_[f].empty()) pure_functions_.push_back(f);
       }
     }
     for (std::uint32_t f = 1; f < scopes.size(); ++f) {
       if (doubts[f] == 0) continue;
-      for (const NodeId caller : callers[f]) flags_[caller] |= kStateful;
+      for (const NodeId caller : callers_[f]) flags_[caller] |= kStateful;
     }
   }
 
-  std::vector<std::uint8_t> flags_;               // By node.
+  std::vector<std::uint16_t> flags_;              // By node.
   std::vector<std::vector<std::size_t>> writes_;  // By op, as the user declared.
   std::vector<bool> declared_;                    // By op.
   std::vector<bool> escapes_;                     // By scope: its arguments and results pass through the store.
-  std::vector<Flow> flows_;
+  std::vector<std::vector<NodeId>> callers_;      // By scope.
+  bool any_writer_ = false;
   std::vector<std::uint32_t> pure_functions_;
 };
 

@@ -99,6 +99,8 @@ class IndexedGraph {
   const Op& op(NodeId node) const { return ops_[nodes_[node].op]; }
   std::uint32_t scope(NodeId node) const { return nodes_[node].scope; }
   bool Has(NodeId node, int marks) const { return (nodes_[node].marks & marks) != 0; }
+  /// Whether its op or an attribute names a function.
+  bool IsCaller(NodeId node) const { return Has(node, kNamesFunction) || op(node).function != 0; }
   absl::Span<const Value> inputs(NodeId node) const {
     return {data_.data() + nodes_[node].data, nodes_[node + 1].data - nodes_[node].data};
   }

@@ -4,6 +4,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/status/status.h>
 #include <xjit/graph/order.h>
+#include <xjit/interop/einsum.h>
 #include <xjit/interop/tensorflow/attributes.h>
 #include <xjit/interop/tensorflow/colocation.h>
 #include <xjit/interop/tensorflow/graph.h>
@@ -79,15 +80,23 @@ class Identities {
     key.Number('G', group->id);
   }
 
-  AttributeKey AttributesOf(const Indexed& graph, NodeId node) const {
+  /// With `exact`, two nodes have one key only if TensorFlow also takes their attributes for equal.
+  AttributeKey AttributesOf(const Indexed& graph, NodeId node, bool exact = false) const {
     AttributeKey key;
     if (graph.def(node) == nullptr) {
       key.Number('P', node - graph.scopes()[graph.scope(node)].parameters);
       return key;
     }
     AppendPlacement(key, graph, node);
-    Append(key, graph, graph.def(node)->attr(), graph.op(node).defaults);
-    detail::AppendUnknownFields(key, *graph.def(node));
+    const auto& def = *graph.def(node);
+    const Op& op = graph.op(node);
+    tf::AppendAttributes(key, def.attr(), op.defaults, ClassOf(graph),
+                         [&](std::string_view name) { return !exact && Omits(op, name); });
+    if (IsEinsum(op)) key.OwnedBytes(CanonicalEinsum(tf::StringAttr(def, "equation")));
+    if (const auto* value = exact ? tf::FindAttr(def, "value") : nullptr) {  // Equal tensors, in one encoding.
+      key.Number(value->tensor().tensor_content().empty() ? 'l' : 'p', value->ByteSizeLong());
+    }
+    detail::AppendUnknownFields(key, def);
     return key;
   }
 
@@ -113,7 +122,10 @@ class Identities {
     for (const std::string_view name : names) {
       const auto append = [&](AttributeKey& key, NodeId node) {
         const auto* value = tf::FindAttr(*graph.def(node), name);
-        if (value == nullptr || IsBookkeeping(name)) return;
+        if (value != nullptr && IsEinsum(graph.op(node)) && name == "equation") {
+          key.OwnedBytes(CanonicalEinsum(value->s()));
+        }
+        if (value == nullptr || Omits(graph.op(node), name)) return;
         key.UnlessDefault(name, graph.op(node).defaults.Of(name),
                           [&] { tf::AppendAttrValue(key, *value, ClassOf(graph)); });
       };
@@ -123,13 +135,21 @@ class Identities {
   }
 
  private:
+  static bool IsEinsum(const Op& op) { return op.function == 0 && (op.name == "Einsum" || op.name == "XlaEinsum"); }
+
+  /// Whether the attribute is compared in another way, or not at all. A constant's value gives its shape.
+  static bool Omits(const Op& op, std::string_view name) {
+    return IsBookkeeping(name) || (name == "_output_shapes" && op.name == "Const") ||
+           (name == "equation" && IsEinsum(op));
+  }
+
   auto ClassOf(const Indexed& graph) const {
     return [this, &graph](std::string_view name) { return class_[graph.FindFunction(name)]; };
   }
 
   template <class Attributes>
-  void Append(AttributeKey& key, const Indexed& graph, const Attributes& attributes, const Defaults& defaults) const {
-    tf::AppendAttributes(key, attributes, defaults, ClassOf(graph));
+  void Append(AttributeKey& key, const Indexed& graph, const Attributes& attributes) const {
+    tf::AppendAttributes(key, attributes, {}, ClassOf(graph), IsBookkeeping);
   }
 
   static void AppendSet(AttributeKey& key, std::vector<NodeId> members) {
@@ -159,11 +179,11 @@ class Identities {
     for (auto& argument : *signature.mutable_output_arg()) argument.clear_name();
     AttributeKey key;
     key.OwnedBytes(signature.SerializeAsString());
-    Append(key, graph, function.attr(), {});
+    Append(key, graph, function.attr());
     for (std::uint32_t i = 0; i < scope.results - scope.parameters; ++i) {
       key.Tag(';');
       if (const auto own = function.arg_attr().find(i); own != function.arg_attr().end()) {
-        Append(key, graph, own->second.attr(), {});
+        Append(key, graph, own->second.attr());
       }
     }
     for (NodeId result = scope.results; result < scope.end; ++result) key.Number('>', numbers[result]);

@@ -18,10 +18,12 @@ namespace xjit::detail::tf {
 enum OpFlags : std::uint8_t {
   kStateful = 1,     // Has an effect, or is otherwise not to be merged.
   kCommutative = 2,  // For some element types.
-  kFresh = 4,        // No output shares a buffer with anything else.
+  kFresh = 4,        // No output shares a buffer with anything else, even once TensorFlow has simplified the graph.
   kWritesFirst = 8,
-  kNoStore = 16,  // Although stateful, it neither stores its inputs nor returns stored buffers.
-  kOpaque = 32,   // May do anything.
+  kNoStore = 16,     // Although stateful, it neither stores its inputs nor returns stored buffers.
+  kOpaque = 32,      // May do anything.
+  kSeemsPure = 64,   // Although it is not pure, TensorFlow merges two that are equal.
+  kAllocates = 128,  // Fresh, and Grappler knows that.
 };
 
 /// Arguments are spelled `name:T`, `name*N:T` (as many tensors as the attribute N says) or `name#T` (one for each type
@@ -122,6 +124,7 @@ const Argument* ArgumentAt(const std::vector<Argument>& arguments, const NodeDef
 /// How an op moves tensors, where that is more particular than its flags.
 enum class OpKind : std::uint8_t {
   kPlain,
+  kSwitch,
   kMerge,
   kNextIteration,
   kIdentityN,
@@ -133,6 +136,7 @@ enum class OpKind : std::uint8_t {
 };
 
 inline OpKind KindOfOp(std::string_view name) {
+  if (name == "Switch" || name == "RefSwitch" || name == "_SwitchN") return OpKind::kSwitch;
   if (name == "Merge" || name == "RefMerge" || name == "_XlaMerge") return OpKind::kMerge;
   if (name == "NextIteration" || name == "RefNextIteration") return OpKind::kNextIteration;
   if (name == "IdentityN") return OpKind::kIdentityN;

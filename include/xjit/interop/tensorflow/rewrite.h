@@ -3,6 +3,8 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
+#include <absl/strings/str_cat.h>
+#include <xjit/interop/erase_elements.h>
 #include <xjit/interop/model_dedup.h>
 #include <xjit/interop/tensorflow/colocation.h>
 #include <xjit/interop/tensorflow/graph.h>
@@ -11,19 +13,57 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace xjit::detail::tf {
 
+/// The name under which each node's outputs are found once a plan is applied. Borrows the graph and the plan.
 template <class GraphDef>
-bool ReadsRemoved(const IndexedGraph<GraphDef>& graph, const DedupPlan& plan, NodeId node) {
-  return std::ranges::any_of(graph.inputs(node), [&](Value input) { return plan.removed(input.node); }) ||
-         std::ranges::any_of(graph.control_inputs(node), [&](NodeId input) { return plan.removed(input); });
+class NewNames {
+ public:
+  NewNames(const IndexedGraph<GraphDef>& graph, const DedupPlan& plan) : graph_(graph), plan_(plan) {}
+
+  /// Gives a node outside functions a name that the graph did not have, unless it has one already. Two nodes never get
+  /// the same, since each new name is the old one with one more part.
+  void Rename(NodeId node) {
+    renamed_.resize(graph_.size());
+    if (renamed_[node]) return;
+    renamed_[node] = true;
+    const std::string stem = absl::StrCat(graph_.def(node)->name(), "/merged");
+    std::string name = stem;
+    for (std::size_t i = 1; graph_.Find(0, name) != kNoNode; ++i) name = absl::StrCat(stem, "_", i);
+    names_.emplace(node, std::move(name));
+  }
+
+  bool Changes(NodeId node) const { return plan_.removed(node) || Renamed(node); }
+
+  std::string_view Of(NodeId node) const {
+    const NodeId survivor = plan_.survivor(node);
+    return Renamed(survivor) ? names_.find(survivor)->second : graph_.local_name(survivor);
+  }
+
+  const absl::flat_hash_map<NodeId, std::string>& renamed() const { return names_; }
+
+ private:
+  bool Renamed(NodeId node) const { return !renamed_.empty() && renamed_[node]; }
+
+  const IndexedGraph<GraphDef>& graph_;
+  const DedupPlan& plan_;
+  std::vector<bool> renamed_;  // By node, or empty. It spares most nodes a look into `names_`.
+  absl::flat_hash_map<NodeId, std::string> names_;
+};
+
+template <class GraphDef>
+bool InputsChange(const IndexedGraph<GraphDef>& graph, const NewNames<GraphDef>& names, NodeId node) {
+  return std::ranges::any_of(graph.inputs(node), [&](Value input) { return names.Changes(input.node); }) ||
+         std::ranges::any_of(graph.control_inputs(node), [&](NodeId input) { return names.Changes(input); });
 }
 
 /// Changes only the node's name in each input, and drops control inputs that have become repeats.
 template <class GraphDef, class NodeDef>
-void RepointInputs(const IndexedGraph<GraphDef>& graph, const DedupPlan& plan, NodeId node, NodeDef& def) {
+void RepointInputs(const IndexedGraph<GraphDef>& graph, const DedupPlan& plan, const NewNames<GraphDef>& names,
+                   NodeId node, NodeDef& def) {
   const Value* data = graph.inputs(node).data();
   const NodeId* control = graph.control_inputs(node).data();
   absl::flat_hash_set<NodeId> awaited;
@@ -31,22 +71,19 @@ void RepointInputs(const IndexedGraph<GraphDef>& graph, const DedupPlan& plan, N
     std::string& text = *def.mutable_input(i);
     const bool is_control = text.starts_with('^');
     const NodeId from = is_control ? *control++ : data++->node;
-    if (plan.removed(from)) {
-      text.replace(is_control ? 1 : 0, graph.local_name(from).size(), graph.local_name(plan.survivor(from)));
-    }
+    if (names.Changes(from)) text.replace(is_control ? 1 : 0, graph.local_name(from).size(), names.Of(from));
     return is_control && !awaited.insert(plan.survivor(from)).second;
   });
 }
 
 /// The new `_class` of each survivor whose own changes: it takes over the entries of the nodes that it absorbed, and
-/// entries that named a removed node name its survivor.
+/// each entry follows its target.
 template <class GraphDef>
-absl::flat_hash_map<NodeId, std::vector<std::string>> NewColocation(const IndexedGraph<GraphDef>& graph,
-                                                                    const Colocation& colocation,
-                                                                    const DedupPlan& plan) {
+absl::flat_hash_map<NodeId, std::vector<std::string>> NewColocation(const Colocation& colocation, const DedupPlan& plan,
+                                                                    const NewNames<GraphDef>& names) {
   absl::flat_hash_map<NodeId, std::vector<std::string>> lists;
   for (const Colocation::Entry& entry : colocation.entries()) {
-    if (plan.removed(entry.node) || (entry.target != kNoNode && plan.removed(entry.target))) {
+    if (plan.removed(entry.node) || (entry.target != kNoNode && names.Changes(entry.target))) {
       lists.try_emplace(plan.survivor(entry.node));
     }
   }
@@ -56,7 +93,7 @@ absl::flat_hash_map<NodeId, std::vector<std::string>> NewColocation(const Indexe
     if (entry.target == kNoNode) {
       list->second.emplace_back(entry.text);
     } else if (plan.survivor(entry.target) != list->first) {
-      list->second.emplace_back(kColocationPrefix).append(graph.local_name(plan.survivor(entry.target)));
+      list->second.emplace_back(kColocationPrefix).append(names.Of(entry.target));
     }
   }
   return lists;
@@ -65,21 +102,24 @@ absl::flat_hash_map<NodeId, std::vector<std::string>> NewColocation(const Indexe
 /// `graph` indexes `graph_def`, and is of no use afterwards.
 template <class GraphDef>
 void Rewrite(const IndexedGraph<GraphDef>& graph, const Colocation& colocation, const DedupPlan& plan,
-             GraphDef& graph_def) {
+             const NewNames<GraphDef>& names, GraphDef& graph_def) {
   const auto body_of = [&](std::size_t scope) -> auto& {
     return scope == 0 ? *graph_def.mutable_node()
                       : *graph_def.mutable_library()->mutable_function(scope - 1)->mutable_node_def();
   };
-  for (auto& [node, entries] : tf::NewColocation(graph, colocation, plan)) {
+  for (auto& [node, entries] : tf::NewColocation(colocation, plan, names)) {
     tf::SetColocation(entries, body_of(graph.scope(node))[node - graph.scopes()[graph.scope(node)].begin]);
   }
   for (std::size_t scope = 0; scope < graph.scopes().size(); ++scope) {
     const NodeId begin = graph.scopes()[scope].begin;
     auto& body = body_of(scope);
     for (NodeId node = begin; node < graph.scopes()[scope].parameters; ++node) {
-      if (!plan.removed(node) && tf::ReadsRemoved(graph, plan, node)) {
-        tf::RepointInputs(graph, plan, node, body[node - begin]);
+      if (!plan.removed(node) && tf::InputsChange(graph, names, node)) {
+        tf::RepointInputs(graph, plan, names, node, body[node - begin]);
       }
+    }
+    if (scope == 0) {
+      for (const auto& [node, name] : names.renamed()) body[node].set_name(name);
     }
     detail::EraseElements(body, [&](int i) { return plan.removed(begin + i); });
   }

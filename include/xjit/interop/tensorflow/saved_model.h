@@ -22,6 +22,7 @@ struct Reference {
   std::string name;
   std::string function = {};
   bool fed = false;
+  bool fetched = false;  // With neither, the model does not say what is done with it.
 };
 
 /// Collections hold serialized variables, queue runners, loop contexts and users' own messages, with no word of their
@@ -53,7 +54,7 @@ void AddTensorsIn(const TensorInfo& tensor, bool fed, std::vector<Reference>& re
     const auto& sparse = info.coo_sparse();
     for (const std::string_view name :
          {info.name(), sparse.values_tensor_name(), sparse.indices_tensor_name(), sparse.dense_shape_tensor_name()}) {
-      references.push_back({.name = std::string(name), .fed = fed});
+      references.push_back({.name = std::string(name), .fed = fed, .fetched = !fed});
     }
     for (const TensorInfo& component : info.composite_tensor().components()) waiting.push_back(&component);
   }
