@@ -88,6 +88,15 @@ TEST_CASE("An element size known at run time takes a fill value of that size") {
   CHECK(CauseOf<GatherError>(run(0, {})) == GatherError::kElementType);
 }
 
+#ifdef __FLT16_MAX__
+TEST_CASE("The compiler's own half type is summed in float") {
+  const std::vector<_Float16> ones(4096, static_cast<_Float16>(1));
+  std::vector<_Float16> gradient(1);
+  REQUIRE_OK(Gather().Plan({1}, {4096})->RunGradient(Cpu{}, ones, Ints(4096), gradient));
+  CHECK(static_cast<float>(gradient[0]) == 4096);
+}
+#endif
+
 /// As CUDA's bfloat16 is when its conversions are switched off.
 struct OpaqueHalf {
   void operator+=(OpaqueHalf other) { bits += other.bits; }

@@ -9,8 +9,11 @@ namespace xjit::detail {
 
 /// half, bfloat16 and the like, from whichever library. Summed in their own type they stall: in half, 2048 + 1 is 2048.
 template <class T>
-concept NarrowFloat = sizeof(T) < sizeof(float) && !std::is_integral_v<T> && !std::is_enum_v<T> &&
-                      std::is_constructible_v<float, T> && std::is_constructible_v<T, float>;
+concept NarrowFloat =
+    sizeof(T) < sizeof(float) && !std::is_integral_v<T> && !std::is_enum_v<T> && requires(T narrow, float wide) {
+      static_cast<float>(narrow);
+      static_cast<T>(wide);  // From g++ 13 on, only a cast makes a _Float16 from a float.
+    };
 
 template <class T>
 struct SumTraits {
