@@ -30,6 +30,7 @@ const std::multimap<std::string, std::vector<std::string>> kApart = {
     {"unknown_op", {"neg1", "neg2"}},
     {"bernoulli", {"n_b1", "n_b2"}},
     {"commutative_and_attrs", {"rp", "rm"}},
+    {"optional_outputs", {"n_y1", "n_y2"}},  // With its indices, MaxPool treats NaN differently.
     {"split_output_count", {"n_h1", "n_t1"}},
 };
 

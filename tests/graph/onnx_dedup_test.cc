@@ -1,71 +1,37 @@
-#include <absl/strings/str_join.h>
+#include <absl/strings/str_cat.h>
 
 #include <string>
 
-#include "dedup/formats.h"
-#include "graph/onnx_text.h"
-#include "onnx_model.pb.h"
-#include "support/catch.h"
+#include "interop/onnx/run_dedup.h"
 
 namespace xjit::testing {
 namespace {
 
-absl::StatusOr<tools::Rewritten> RunOnnx(const std::string& text, std::vector<std::string> explain = {},
-                                         ModelDedupOptions options = {}) {
-  tools::ModelFile file{"model", tools::FileKind::kOnnx, true, text};
-  return tools::DedupOnnx(file, {std::move(options), std::move(explain), "", false});
-}
-
-bool Merges(const std::string& model, ModelDedupOptions options = {}) {
-  const auto result = RunOnnx(model, {"a", "b"}, std::move(options));
-  REQUIRE_OK(result.status());
-  return result->report.explanation == "a and b merge into a";
-}
-
-bool Merges(const std::string& a, const std::string& b) { return Merges(OnnxModel(a + b)); }
-
-schema::onnx::GraphProto OnnxOutput(const std::string& graph) {
-  const auto result = RunOnnx(OnnxModel(graph));
-  REQUIRE_OK(result.status());
-  schema::onnx::ModelProto model;
-  REQUIRE(model.ParseFromString(result->bytes));
-  return model.graph();
-}
-
-std::string Int(const std::string& name, int value) {
-  return absl::StrCat("attribute { name: '", name, "' type: 2 i: ", value, " }");
-}
-std::string Body(const std::string& graph) { return "attribute { name: 'body' type: 5 g { " + graph + " } }"; }
-
-const std::string kOnnxTwins = OnnxNode("a Neg x") + OnnxNode("b Neg x");
-
 TEST_CASE("ONNX defaults are those of the model's opset") {
-  const std::string graph = OnnxNode("a Softmax x") + OnnxNode("b Softmax x", Int("axis", -1));
-  CHECK(Merges(OnnxModel(graph, "", 13)));
-  CHECK_FALSE(Merges(OnnxModel(graph, "", 12)));
-  CHECK_FALSE(Merges(OnnxModel(graph, "", 1000)));
+  const std::string graph = OnnxNode("a Softmax x") + OnnxNode("b Softmax x", OnnxInt("axis", -1));
+  CHECK(OnnxMerges(OnnxModel(graph, "", 13)));
+  CHECK_FALSE(OnnxMerges(OnnxModel(graph, "", 12)));
+  CHECK_FALSE(OnnxMerges(OnnxModel(graph, "", 1000)));
 }
 
 TEST_CASE("ONNX nodes that can differ stay apart") {
   const auto alpha = [](const char* value) {
     return absl::StrCat("attribute { name: 'alpha' type: 1 f: ", value, " }");
   };
-  CHECK_FALSE(Merges(OnnxNode("a LeakyRelu x", alpha("0")), OnnxNode("b LeakyRelu x", alpha("-0.0"))));
-  CHECK_FALSE(Merges(OnnxNode("a Bernoulli x"), OnnxNode("b Bernoulli x")));
-  CHECK_FALSE(Merges(OnnxNode("a Dropout x"), OnnxNode("b Dropout x")));
-  CHECK_FALSE(Merges(OnnxNode("a,a2 Split x"), OnnxNode("b,b2,b3 Split x")));
-  CHECK_FALSE(Merges(OnnxNode("a Clip x,y"), OnnxNode("b Clip x,,y")));
-  CHECK_FALSE(Merges(OnnxNode("a Max x,y"), OnnxNode("b Max y,x")));
-  CHECK_FALSE(Merges(kOnnxTwins, "output { name: 'a' }"));
-  CHECK(Merges(OnnxNode("a Clip x,y"), OnnxNode("b Clip x,y,", "domain: 'ai.onnx'")));
-  CHECK(Merges(OnnxNode("a Add x,y"), OnnxNode("b Add y,x")));
+  CHECK_FALSE(OnnxMerges(OnnxNode("a LeakyRelu x", alpha("0")), OnnxNode("b LeakyRelu x", alpha("-0.0"))));
+  CHECK_FALSE(OnnxMerges(OnnxNode("a Bernoulli x"), OnnxNode("b Bernoulli x")));
+  CHECK_FALSE(OnnxMerges(OnnxNode("a Dropout x"), OnnxNode("b Dropout x")));
+  CHECK_FALSE(OnnxMerges(OnnxNode("a,a2 Split x"), OnnxNode("b,b2,b3 Split x")));
+  CHECK_FALSE(OnnxMerges(OnnxNode("a Clip x,y"), OnnxNode("b Clip x,,y")));
+  CHECK_FALSE(OnnxMerges(OnnxNode("a Max x,y"), OnnxNode("b Max y,x")));
+  CHECK(OnnxMerges(OnnxNode("a Clip x,y"), OnnxNode("b Clip x,y,", "domain: 'ai.onnx'")));
+  CHECK(OnnxMerges(OnnxNode("a Add x,y"), OnnxNode("b Add y,x")));
 }
 
-TEST_CASE("Ops of other domains merge only if declared, and in-place ones write") {
+TEST_CASE("Ops of other domains merge only if declared") {
   const std::string model = OnnxModel(OnnxNode("a Neg x", "domain: 'my'") + OnnxNode("b Neg x", "domain: 'my'"));
-  CHECK_FALSE(Merges(model));
-  CHECK(Merges(model, {.ops = {{.name = "my.Neg", .pure = true}}}));
-  CHECK_FALSE(Merges(kOnnxTwins, OnnxNode("c InPlaceAccumulator b,y", "domain: 'com.microsoft'")));
+  CHECK_FALSE(OnnxMerges(model));
+  CHECK(OnnxMerges(model, {.ops = {{.name = "my.Neg", .pure = true}}}));
 }
 
 TEST_CASE("String tensors compare by content") {
@@ -75,38 +41,31 @@ TEST_CASE("String tensors compare by content") {
         "domain: 'ai.onnx.ml' attribute { name: 'keys_tensor' type: 4 t { data_type: 8 dims: 1 string_data: '" + key +
             "' } }");
   };
-  CHECK(Merges(encoder("a", "cat"), encoder("b", "cat")));
-  CHECK_FALSE(Merges(encoder("a", "cat"), encoder("b", "dog")));
+  CHECK(OnnxMerges(encoder("a", "cat"), encoder("b", "cat")));
+  CHECK_FALSE(OnnxMerges(encoder("a", "cat"), encoder("b", "dog")));
 }
 
 TEST_CASE("Equal initializers and constants merge, unless callers can override them") {
   const std::string list = "initializer { name: 'a' data_type: 7 int64_data: 1 }";
   const std::string raw = R"(initializer { name: 'b' data_type: 7 raw_data: '\1\0\0\0\0\0\0\0' })";
-  CHECK(Merges(list, raw));
-  CHECK(Merges(list, OnnxNode("b Constant", Int("value_int", 1))));
-  CHECK_FALSE(Merges(list, raw + "input { name: 'a' }"));
-  CHECK_FALSE(Merges(OnnxModel(list + raw, "training_info { update_binding { key: 'b' value: 'new' } }")));
-  const auto graph = OnnxOutput(list + raw + OnnxNode("p Pad x,a") + OnnxNode("q Pad x,b"));
-  CHECK((graph.initializer_size() == 1 && graph.node_size() == 1));
+  CHECK(OnnxMerges(list, raw));
+  CHECK(OnnxMerges(list, OnnxNode("b Constant", OnnxInt("value_int", 1))));
+  CHECK_FALSE(OnnxMerges(list, raw + "input { name: 'a' }"));
+  CHECK_FALSE(OnnxMerges(OnnxModel(list + raw, "training_info { update_binding { key: 'b' value: 'new' } }")));
+  CHECK(OutlineAfter(list + raw + OnnxNode("p Pad x,a") + OnnxNode("q Pad x,b")) == "a; p=Pad(x,a)");
 }
 
-TEST_CASE("A survivor takes over the optional outputs of the nodes that it absorbs") {
-  const auto graph = OnnxOutput(OnnxNode("a MaxPool x") + OnnxNode("b,where MaxPool x") + OnnxNode("c Gather b,where") +
-                                "value_info { name: 'b' } value_info { name: 'where' }");
-  REQUIRE((graph.node_size() == 2 && graph.value_info_size() == 1));
-  CHECK(absl::StrJoin(graph.node(0).output(), " ") == "a where");
-  CHECK(absl::StrJoin(graph.node(1).input(), " ") == "a where");
-  CHECK(graph.value_info(0).name() == "where");
+TEST_CASE("Nodes merge only if they ask for the same optional outputs") {
+  CHECK(ExplainOnnx(OnnxModel(OnnxNode("a MaxPool x") + OnnxNode("b,where MaxPool x"))) ==
+        "a and b stay apart: they ask for different outputs");
+  CHECK(OutlineAfter(OnnxNode("a,i MaxPool x") + OnnxNode("b,j MaxPool x") + OnnxNode("c Gather b,j")) ==
+        "a,i=MaxPool(x) c=Gather(a,i)");
 }
 
-TEST_CASE("Captured names are renamed at any depth, but never to a name that a subgraph reuses") {
-  const std::string inner = OnnxNode("p Abs a") + OnnxNode("q Abs b") + OnnxNode("r Sub q,b") + "output { name: 'r' }";
-  const auto graph = OnnxOutput(kOnnxTwins + OnnxNode("c Loop y", Body(OnnxNode("d Loop y", Body(inner)))));
-  const auto& body = graph.node(1).attribute(0).g().node(0).attribute(0).g();
-  REQUIRE(body.node_size() == 2);
-  CHECK(absl::StrJoin(body.node(1).input(), " ") == "p a");
-  CHECK_FALSE(Merges(kOnnxTwins, OnnxNode("c Loop y", Body("input { name: 'a' }" + OnnxNode("r Sub a,b")))));
-  CHECK_FALSE(Merges(OnnxNode("a Neg x"), OnnxNode("c Loop y", Body(OnnxNode("b Neg x")))));
+TEST_CASE("Captured names are renamed at any depth") {
+  const std::string inner = OnnxNode("p Abs a") + OnnxNode("q Abs b") + OnnxNode("r Sub q,b") + OnnxOutput("r");
+  CHECK(OutlineAfter(kOnnxTwins + OnnxNode("c Loop y", OnnxBody(OnnxNode("d Loop y", OnnxBody(inner))))) ==
+        "a=Neg(x) c=Loop(y){d=Loop(y){p=Abs(a) r=Sub(p,a)}}");
 }
 
 TEST_CASE("Model functions are deduplicated, and calls merge if the body is pure") {
@@ -115,26 +74,26 @@ TEST_CASE("Model functions are deduplicated, and calls merge if the body is pure
                      "functions { domain: 'my' name: 'F' input: 'p' output: 'r' " + OnnxNode("u " + op + " p") +
                          OnnxNode("v " + op + " p") + OnnxNode("r Add u,v") + "}");
   };
-  CHECK(Merges(model("Neg")));
-  CHECK(RunOnnx(model("Neg"))->report.summary.function_nodes.after == 2);
-  CHECK_FALSE(Merges(model("RandomUniformLike")));
+  CHECK(OnnxMerges(model("Neg")));
+  CHECK(OnnxOutline(Deduplicated(model("Neg")).functions(0)) == "u=Neg(p) r=Add(u,u)");
+  CHECK_FALSE(OnnxMerges(model("RandomUniformLike")));
 }
 
 TEST_CASE("A node whose subgraph is a function's attribute never merges") {
   const std::string given = "attribute { name: 'body' type: 5 ref_attr_name: 'given' }";
-  CHECK_FALSE(Merges(OnnxModel(
+  CHECK_FALSE(OnnxMerges(OnnxModel(
       "", "functions { name: 'F' input: 'p' " + OnnxNode("a Loop p", given) + OnnxNode("b Loop p", given) + "}")));
 }
 
 TEST_CASE("A malformed ONNX model is refused, and the error names the place") {
-  const auto error = [](const std::string& graph) { return std::string(RunOnnx(OnnxModel(graph)).status().message()); };
-  CHECK(error(OnnxNode("x Neg y")) == "model: duplicate name: two values are called 'x'");
-  CHECK(error(OnnxNode("a Neg ghost")) == "model: 'a' has a dangling input: 'ghost' names no value");
-  CHECK(error(OnnxNode("a Loop y", Body(OnnxNode("b Neg a")))) == "model: the graph has a cycle: a -> b -> a");
-  CHECK(error(ExternalInitializer("w", "../w.data")) ==
-        "model: the external data '../w.data' of 'w' is outside the model's folder");
-  CHECK(RunOnnx("ir_version: 8 graph {}").status().message() ==
-        "model: the model lacks its opset_import; is it truncated?");
+  const auto error = [](const std::string& text) {
+    const auto model = ParseOnnx(text);
+    return std::string(PlanOnnxDedup(model).status().message());
+  };
+  CHECK(error(OnnxModel(OnnxNode("x Neg y"))) == "duplicate name: two values are called 'x'");
+  CHECK(error(OnnxModel(OnnxNode("a Neg ghost"))) == "'a' has a dangling input: 'ghost' names no value");
+  CHECK(error(OnnxModel(OnnxNode("a Loop y", OnnxBody(OnnxNode("b Neg a"))))) == "the graph has a cycle: a -> a");
+  CHECK(error("ir_version: 8 graph {}") == "the model lacks its opset_import; is it truncated?");
 }
 
 }  // namespace

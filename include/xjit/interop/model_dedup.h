@@ -65,14 +65,15 @@ class ModelDedup {
   DedupSummary Summarize() const {
     using Traits = GraphTraits<Adapter>;
     DedupSummary summary;
+    const std::vector<bool> removed = Removed();
     for (NodeId node = 0; node < Traits::NodeCount(adapter_); ++node) {
       DedupSummary::Count* count = adapter_.CountFor(node, summary);
       if (count == nullptr) continue;
       ++count->before;
-      ++(plan_.removed(node) ? summary.merged_by_op[std::string(Traits::Op(adapter_, node))] : count->after);
+      ++(removed[node] ? summary.merged_by_op[std::string(Traits::Op(adapter_, node))] : count->after);
     }
     for (const HeldPair& pair : plan_.HeldBack(adapter_)) {
-      if (adapter_.CountFor(pair.node, summary) == nullptr) continue;
+      if (removed[pair.node] || adapter_.CountFor(pair.node, summary) == nullptr) continue;
       DedupSummary::Held& held = summary.held_by_op[{std::string(Traits::Op(adapter_, pair.node)), pair.hold}];
       if (held.count++ == 0) held.example = plan_.Explain(adapter_, pair.twin, pair.node);
     }
@@ -88,6 +89,17 @@ class ModelDedup {
   }
 
  private:
+  /// An adapter with regions says which nodes go with their owners.
+  std::vector<bool> Removed() const {
+    if constexpr (requires { adapter_.Removed(plan_); }) {
+      return adapter_.Removed(plan_);
+    } else {
+      std::vector<bool> removed(GraphTraits<Adapter>::NodeCount(adapter_));
+      for (NodeId node = 0; node < removed.size(); ++node) removed[node] = plan_.removed(node);
+      return removed;
+    }
+  }
+
   Adapter adapter_;
   DedupPlan plan_;
 };

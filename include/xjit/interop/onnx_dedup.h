@@ -1,4 +1,5 @@
 // Dedup for ONNX models. It takes ONNX's own generated ModelProto, or any class with the same fields.
+// See docs/dedup_onnx.md.
 //
 //   auto plan = xjit::PlanOnnxDedup(model);
 //   if (!plan.ok()) return plan.status();
@@ -16,5 +17,9 @@ template <detail::onnx::ModelMessage Model>
 auto PlanOnnxDedup(const Model& model, const ModelDedupOptions& options = {}) {
   return detail::PlanModelDedup(detail::onnx::DedupAdapter<Model>::Create(model, options));
 }
+
+/// The plan would outlive a temporary model.
+template <detail::onnx::ModelMessage Model>
+void PlanOnnxDedup(const Model&& model, const ModelDedupOptions& options = {}) = delete;
 
 }  // namespace xjit

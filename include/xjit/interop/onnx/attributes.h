@@ -3,6 +3,7 @@
 
 #include <absl/container/inlined_vector.h>
 #include <xjit/interop/attribute_key.h>
+#include <xjit/interop/einsum.h>
 
 #include <algorithm>
 #include <array>
@@ -134,16 +135,38 @@ void AppendAttribute(AttributeKey& key, const Attribute& attribute) {
   detail::AppendUnknownFields(key, attribute);
 }
 
-/// In the order of their names, without those that have their default value.
+/// In the order of their names, without those that have their default value. Graphs are only counted.
 template <class Node>
 void AppendAttributes(AttributeKey& key, const Node& node, const Defaults& defaults) {
   absl::InlinedVector<decltype(&node.attribute(0)), 8> sorted;
   for (const auto& attribute : node.attribute()) sorted.push_back(&attribute);
   std::sort(sorted.begin(), sorted.end(), [](const auto* a, const auto* b) { return a->name() < b->name(); });
   for (const auto* attribute : sorted) {
-    key.UnlessDefault(attribute->name(), defaults.Of(attribute->name()),
-                      [&] { onnx::AppendAttribute(key, *attribute); });
+    key.UnlessDefault(attribute->name(), defaults.Of(attribute->name()), [&] {
+      if (!attribute->has_g() && attribute->graphs().empty()) return onnx::AppendAttribute(key, *attribute);
+      key.Number(attribute->has_g() ? 'g' : 'G', attribute->graphs_size());
+    });
   }
+}
+
+/// Spells an Einsum node's equation without its choice of letters, if that is the node's only attribute.
+template <class Node>
+bool AppendEinsum(AttributeKey& key, const Node& node) {
+  if (node.attribute_size() != 1) return false;
+  const auto& attribute = node.attribute(0);
+  if (attribute.name() != "equation" || !attribute.ref_attr_name().empty()) return false;
+  key.Tag('Q');
+  key.OwnedBytes(detail::CanonicalEinsum(attribute.s()));
+  detail::AppendUnknownFields(key, attribute);
+  return true;
+}
+
+/// A declared type, without the names of its open sizes.
+template <class Type>
+void AppendType(AttributeKey& key, const Type& type) {
+  if (!type.has_tensor_type()) return key.OwnedBytes(type.SerializeAsString());
+  key.Number(type.tensor_type().has_shape() ? 'T' : 'U', type.tensor_type().elem_type());
+  for (const auto& dim : type.tensor_type().shape().dim()) key.Number('x', dim.has_dim_value() ? dim.dim_value() : -1);
 }
 
 /// Spells a Constant node as the initializer with the same value would be, if it has one of the usual forms.

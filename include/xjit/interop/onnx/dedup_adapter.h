@@ -3,16 +3,20 @@
 
 #include <absl/container/flat_hash_set.h>
 #include <absl/status/statusor.h>
+#include <absl/strings/str_cat.h>
 #include <xjit/interop/model_dedup.h>
-#include <xjit/interop/onnx/attributes.h>
 #include <xjit/interop/onnx/effects.h>
 #include <xjit/interop/onnx/graph.h>
+#include <xjit/interop/onnx/keeps.h>
+#include <xjit/interop/onnx/node_key.h>
+#include <xjit/interop/onnx/optimizer_hazards.h>
+#include <xjit/interop/onnx/placement.h>
+#include <xjit/interop/onnx/quantization.h>
 #include <xjit/interop/onnx/rewrite.h>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <ranges>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -31,8 +35,7 @@ class DedupAdapter {
     auto ops = NodeOps<Model>::Create(*index, options.ops);
     if (!ops.ok()) return ops.status();
     DedupAdapter adapter(*std::move(index), *std::move(ops));
-    adapter.KeepWhatTheModelNames();
-    if (absl::Status status = adapter.KeepNamed(options.keep); !status.ok()) return status;
+    if (absl::Status status = adapter.FindKeeps(options.keep); !status.ok()) return status;
     return adapter;
   }
 
@@ -40,53 +43,94 @@ class DedupAdapter {
   const IndexedModel<Model>& index() const { return index_; }
   const Op& op(NodeId node) const { return ops_[node]; }
 
-  /// ONNX values are immutable, so only ops that are declared or named as in-place write. What enters or leaves a
-  /// subgraph or a function counts as stored.
   auto Rules() const {
-    const auto opaque = [this](NodeId node, auto...) {
-      return !op(node).fresh &&
-             (index_.nodes()[node].holds_graph || op(node).function != 0 || !op(node).deterministic());
+    // The outputs of a model's only writer exist only once all writing is over, so it is no matter what they share.
+    const auto may_share = [this](NodeId node, auto...) { return !op(node).fresh && node != ops_.only_writer(); };
+    const auto opaque = [this, may_share](NodeId node, auto...) {
+      return may_share(node) && (op(node).unknown() || (op(node).declared && (op(node).flags & kStateful)));
     };
     return DedupRules{
-        .pure = [this](NodeId node) { return op(node).deterministic() && !index_.nodes()[node].holds_graph; },
+        .pure = [this](NodeId node) { return ops_.pure(node); },
         .commutative =
-            [this](NodeId node) { return (op(node).flags & kCommutative) && index_.inputs(node).size() == 2; },
-        .writes = [this](NodeId node,
-                         std::size_t i) { return op(node).writes_all || std::ranges::count(op(node).writes, i) > 0; },
-        .aliases = [this](NodeId node, std::size_t) { return !op(node).fresh; },
+            [this](NodeId node) { return (op(node).flags & kCommutative) && index_.operands(node).size() == 2; },
+        .writes = [this](NodeId node, std::size_t input) { return op(node).may_write(input); },
+        .aliases = may_share,
         .stores = [this, opaque](NodeId node, std::size_t) { return opaque(node) && op(node).writes.empty(); },
         .loads = opaque,
-        .keep = [this](NodeId node) { return kept_[node] || index_.nodes()[node].overridable; },
+        .keep = [this](NodeId node) { return keeps_[node].reason != KeepReason::kNone; },
+        .fetched = [this](NodeId node) { return returned_[node]; },
+        .regions_in_attributes = Always{},
+        .flows = CallFlows(),
+        .order = ops_.may_write() ? ExecutionOrder::kProgram : ExecutionOrder::kDataflow,
     };
   }
 
-  AttributeKey AttributesOf(NodeId id) const {
-    const auto& node = index_.nodes()[id];
+  /// A constant counts as part of the outermost graph that it may move to, so that it meets its twins in other
+  /// subgraphs. PlaceNodes then moves the survivor no further than it must.
+  RegionId RegionOf(NodeId id) const {
+    std::uint32_t scope = index_.nodes()[id].scope;
+    if (index_.scopes()[scope].holder == kNoNode || !CanMove(id)) return scope;
+    while (index_.scopes()[scope].holder != kNoNode && !IsIsolated(scope)) scope = index_.parent(scope);
+    return scope;
+  }
+
+  /// Only an op from the table is known to let its subgraphs capture values. Quantized groups are found within a graph.
+  bool IsIsolated(std::uint32_t scope) const {
+    const NodeId holder = index_.scopes()[scope].holder;
+    return holder != kNoNode && (!op(holder).built_in || (!quantized_.empty() && quantized_[scope]));
+  }
+
+  AttributeKey AttributesOf(NodeId node) const {
     AttributeKey key;
-    key.Number('S', node.scope);
-    if (node.initializer != nullptr) {
-      onnx::AppendTensor(key, *node.initializer);
-    } else if (node.proto == nullptr) {
-      key.Number('P', id);
-    } else {
-      const bool constant =
-          op(id).name == "Constant" && node.proto->output_size() == 1 && !node.proto->output(0).empty();
-      if (!constant || !onnx::AppendConstant(key, *node.proto)) {
-        onnx::AppendAttributes(key, *node.proto, op(id).defaults);
-      }
-      if (op(id).flags & kOutputsMatter) {
-        for (const std::string& output : node.proto->output()) key.Number('o', output.empty());
-      }
-      detail::AppendUnknownFields(key, *node.proto);
-    }
+    if (confusable_.contains(node)) key.Number('S', index_.nodes()[node].scope);
+    NodeKeyWriter<Model>(index_, ops_, key).AppendNode(node);
     return key;
+  }
+
+  std::string DescribeDifference(NodeId a, NodeId b) const {
+    if (op(a).name == "Constant") return "their values differ, or are in different places outside the model";
+    if (index_.nodes()[a].holds_graph()) return "their subgraphs or their attributes differ";
+    if (confusable_.contains(a) && index_.nodes()[a].scope != index_.nodes()[b].scope) {
+      return absl::StrCat("in one graph, ONNX Runtime could confuse them with another ", op(a).name);
+    }
+    return onnx::HaveSameOutputs(*index_.nodes()[a].proto, *index_.nodes()[b].proto) ? "their attributes differ"
+                                                                                     : "they ask for different outputs";
+  }
+
+  std::string DescribeKeep(NodeId node) const {
+    const std::string name(index_.nodes()[node].name);
+    const auto cause = [&] { return detail::OpAndName(*this, keeps_[node].cause); };
+    switch (keeps_[node].reason) {
+      case KeepReason::kNone:
+      case KeepReason::kAsked:
+        break;
+      case KeepReason::kInput:
+        return name + " is an input too, so the caller may override it";
+      case KeepReason::kNamed:
+        return name + " is, or leads to, a value that an attribute or an annotation names";
+      case KeepReason::kShadowed:
+        return absl::StrCat(name, " is kept because a subgraph reuses a name of ", cause());
+      case KeepReason::kDeclaredShape:
+        return name + " is an output with a fixed size on an axis that an input leaves open";
+      case KeepReason::kHoldsKept:
+        return absl::StrCat(name, " holds ", cause(), ", which is kept");
+      case KeepReason::kFalseTwins:
+        return absl::StrCat("without ", name, ", ONNX Runtime could wrongly merge ", cause(), " with another node");
+      case KeepReason::kFeedsWriter:
+        return absl::StrCat("without ", name, ", ONNX Runtime could share a buffer that ", cause(), " may write");
+      case KeepReason::kQuantized:
+        return absl::StrCat("without ", name, ", ONNX Runtime could quantize differently at ", cause());
+      case KeepReason::kReciprocal:
+        return absl::StrCat("without ", name, ", ONNX Runtime could reorder the integer division before ", cause());
+    }
+    return {};
   }
 
   /// The first node with that name, or with an output of that name.
   NodeId Find(std::string_view wanted) const {
     for (NodeId node = 0; node < index_.nodes().size(); ++node) {
-      bool found = false;
-      ForEachName(node, [&](std::string_view name) { found |= name == wanted; });
+      bool found = index_.nodes()[node].name == wanted;
+      index_.ForEachOutput(node, [&](std::string_view name) { found |= name == wanted; });
       if (found) return node;
     }
     return kNoNode;
@@ -98,88 +142,80 @@ class DedupAdapter {
     return index_.scopes()[node.scope].root == 0 ? &summary.nodes : &summary.function_nodes;
   }
 
-  void Apply(const DedupPlan& plan, Model&) const { onnx::Rewrite(index_, plan); }
+  /// The nodes that the plan removes, and those that go with the holder of their subgraph.
+  std::vector<bool> Removed(const DedupPlan& plan) const {
+    std::vector<bool> removed;
+    for (const std::uint32_t place : onnx::PlaceNodes(index_, plan)) removed.push_back(place == kGone);
+    return removed;
+  }
+
+  void Apply(const DedupPlan& plan, Model&) const { Rewriter<Model>(index_, ops_, plan).Run(); }
 
  private:
   DedupAdapter(IndexedModel<Model> index, NodeOps<Model> ops)
-      : index_(std::move(index)), ops_(std::move(ops)), kept_(index_.nodes().size()) {}
-
-  template <class Visit>
-  void ForEachName(NodeId id, Visit visit) const {
-    const auto& node = index_.nodes()[id];
-    visit(node.name);
-    if (node.proto == nullptr) return;
-    for (const std::string& output : node.proto->output()) {
-      if (!output.empty()) visit(output);
+      : index_(std::move(index)),
+        ops_(std::move(ops)),
+        keeps_(index_.nodes().size()),
+        returned_(index_.nodes().size()) {
+    for (const auto& scope : index_.scopes()) {
+      for (const Value output : scope.outputs) returned_[output.node] = true;
     }
   }
 
-  absl::Status KeepNamed(const std::vector<std::string>& names) {
-    const absl::flat_hash_set<std::string_view> wanted(names.begin(), names.end());
-    absl::flat_hash_set<std::string_view> found;
-    for (NodeId node = 0; !wanted.empty() && node < index_.nodes().size(); ++node) {
-      ForEachName(node, [&](std::string_view name) {
-        if (wanted.contains(name)) kept_[node] = true, found.insert(name);
-      });
+  /// Errors: kUnknownName, kCycle.
+  absl::Status FindKeeps(const std::vector<std::string>& asked) {
+    Keeper<Model> keeper(index_, ops_, keeps_);
+    if (absl::Status status = keeper.KeepAsked(asked); !status.ok()) return status;
+    keeper.KeepNamed();
+    keeper.KeepShadowed();
+    OptimizerHazards<Model> hazards(index_, ops_, keeper);
+    confusable_ = hazards.KeepFalseTwinsApart();
+    hazards.KeepWrittenBuffersApart();
+    hazards.KeepReciprocals();
+    if (ops_.AnyOp(Quantizes) || ops_.AnyOp(Dequantizes)) {
+      const absl::StatusOr<std::vector<NodeId>> order = detail::TopologicalOrder(*this);
+      if (!order.ok()) return order.status();
+      quantized_ = QuantizedGroups<Model>(index_, ops_, keeper).KeepAll(*order);
     }
-    for (const std::string& name : names) {
-      if (found.contains(name)) continue;
-      return detail::GraphFailure(GraphError::kUnknownName, "cannot keep '", name, "': no node or value has that name");
-    }
+    keeper.KeepOutputsWithSuspectShapes();
     return absl::OkStatus();
   }
 
-  void Keep(std::uint32_t scope, std::string_view name) {
-    if (const auto value = index_.Lookup(scope, name)) kept_[value->node] = true;
+  /// Before IR version 4 an initializer had to be an input too. A training graph shares the main graph's names.
+  bool CanMove(NodeId id) const {
+    const auto& node = index_.nodes()[id];
+    if (!ops_.IsConstant(id) || returned_[id] || keeps_[id].reason != KeepReason::kNone) return false;
+    if (!model().training_info().empty()) return false;
+    if (node.proto == nullptr) return model().ir_version() >= 4;
+    return node.input_count == 0 && !node.holds_graph() && node.proto->output_size() == 1 &&
+           !node.proto->output(0).empty();
   }
 
-  /// For a graph that is not rewritten, yet can see the values of `scope`.
-  void KeepWhatIsRead(std::uint32_t scope, const GraphOf<Model>& root) {
-    onnx::ForEachGraphUnder(root, [&](const GraphOf<Model>& graph) {
-      for (const auto& output : graph.output()) Keep(scope, output.name());
-      for (const auto& node : graph.node()) {
-        for (const std::string& input : node.input()) Keep(scope, input);
-      }
-    });
-  }
-
-  void KeepWhatTheModelNames() {
-    for (std::uint32_t s = 0; s < index_.scopes().size(); ++s) {
-      const auto& scope = index_.scopes()[s];
-      for (const Value output : scope.outputs) kept_[output.node] = true;
-      if (scope.holder != kNoNode) {  // A name that a subgraph reuses cannot replace another inside it.
-        for (const auto& entry : scope.values) Keep(index_.nodes()[scope.holder].scope, entry.first);
-      }
-      if (scope.function != nullptr) {
-        onnx::ForEachGraphIn(scope.function->attribute_proto(), [&](const auto& graph) { KeepWhatIsRead(s, graph); });
-        continue;
-      }
-      for (const auto& annotation : scope.graph->quantization_annotation()) {
-        Keep(s, annotation.tensor_name());
-        for (const auto& parameter : annotation.quant_parameter_tensor_names()) Keep(s, parameter.value());
+  /// A call's arguments are the function's parameters, and the function's results are the call's outputs.
+  std::vector<Flow> CallFlows() const {
+    std::vector<Flow> flows;
+    for (int f = 1; ops_.may_write() && f <= model().functions_size(); ++f) {
+      const auto& function = index_.scopes()[f];
+      for (const NodeId call : ops_.runners(f)) {
+        const auto arguments = index_.inputs(call);
+        for (NodeId i = 0; i < arguments.size() && function.begin + i < function.first_op; ++i) {
+          flows.push_back({arguments[i], {function.begin + i}});
+        }
+        const std::size_t outputs = index_.nodes()[call].proto->output_size();
+        for (std::uint32_t port = 0; port < std::min(outputs, function.outputs.size()); ++port) {
+          flows.push_back({function.outputs[port], {call, port}});
+        }
       }
     }
-    for (const auto& training : model().training_info()) {
-      KeepWhatIsRead(0, training.algorithm());
-      for (const auto& binding : training.initialization_binding()) Keep(0, binding.key());
-      for (const auto& binding : training.update_binding()) Keep(0, binding.key()), Keep(0, binding.value());
-    }
-    for (NodeId node = 0; node < index_.nodes().size(); ++node) KeepIfSharded(node);
-  }
-
-  /// A node's sharding specs name its inputs and outputs.
-  void KeepIfSharded(NodeId node) {
-    const auto* proto = index_.nodes()[node].proto;
-    if constexpr (requires { proto->device_configurations(); }) {  // From ONNX 1.18.
-      if (proto == nullptr || proto->device_configurations().empty()) return;
-      kept_[node] = true;
-      for (const Value input : index_.inputs(node)) kept_[input.node] = true;
-    }
+    return flows;
   }
 
   IndexedModel<Model> index_;
   NodeOps<Model> ops_;
-  std::vector<bool> kept_;
+  std::vector<Keep> keeps_;
+  std::vector<bool> returned_;              // By its graph or its function.
+  std::vector<bool> quantized_;             // By scope, or empty.
+  absl::flat_hash_set<NodeId> confusable_;  // They merge only within their own graph.
 };
 
 }  // namespace xjit::detail::onnx
@@ -188,17 +224,13 @@ template <class Model>
 struct xjit::GraphTraits<xjit::detail::onnx::DedupAdapter<Model>> {
   using G = detail::onnx::DedupAdapter<Model>;
   static std::size_t NodeCount(const G& g) { return g.index().nodes().size(); }
-  static auto Inputs(const G& g, NodeId node) { return g.index().inputs(node); }
-  static auto ControlInputs(const G& g, NodeId node) {
-    return std::views::iota(g.index().nodes()[node].inner_begin, g.index().nodes()[node].inner_end);
-  }
+  static auto Inputs(const G& g, NodeId node) { return g.index().operands(node); }
   static std::string_view Name(const G& g, NodeId node) { return g.index().nodes()[node].name; }
   static std::string_view Op(const G& g, NodeId node) { return g.op(node).name; }
   static detail::AttributeKey Attributes(const G& g, NodeId node) { return g.AttributesOf(node); }
-  static std::string DescribeDifference(const G& g, NodeId a, NodeId b) {
-    if (g.index().nodes()[a].scope != g.index().nodes()[b].scope) return "they are not in the same graph";
-    if (g.op(a).name == "Constant") return "their values differ, or are in different places outside the model";
-    return g.op(a).flags & detail::onnx::kOutputsMatter ? "their attributes or their outputs differ"
-                                                        : "their attributes differ";
-  }
+  static RegionId Region(const G& g, NodeId node) { return g.RegionOf(node); }
+  static NodeId Owner(const G& g, RegionId region) { return g.index().scopes()[region].holder; }
+  static bool IsIsolated(const G& g, RegionId region) { return g.IsIsolated(region); }
+  static std::string DescribeDifference(const G& g, NodeId a, NodeId b) { return g.DescribeDifference(a, b); }
+  static std::string DescribeKeep(const G& g, NodeId node) { return g.DescribeKeep(node); }
 };

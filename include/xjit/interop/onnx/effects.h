@@ -3,15 +3,16 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/status/statusor.h>
-#include <absl/strings/ascii.h>
-#include <absl/strings/match.h>
+#include <absl/strings/str_cat.h>
 #include <xjit/interop/model_dedup.h>
 #include <xjit/interop/onnx/graph.h>
 #include <xjit/interop/onnx/ops.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -25,11 +26,16 @@ struct Op {
   int flags = kUnknown;
   Defaults defaults = {};
   std::uint32_t function = 0;  // Its scope, if the model defines it.
-  bool writes_all = false;
+  bool standard = false;       // Of ONNX's default domain.
+  bool built_in = false;       // The table describes it.
+  bool declared = false;       // The user does.
+  bool constant = false;       // It is ONNX's Constant, or stands for an initializer.
   bool fresh = false;
   std::vector<std::size_t> writes = {};
 
-  bool deterministic() const { return (flags & (kRandom | kUnknown)) == 0; }
+  bool unknown() const { return (flags & kUnknown) != 0; }
+  bool may_write() const { return unknown() || !writes.empty(); }
+  bool may_write(std::size_t input) const { return unknown() || std::ranges::count(writes, input) > 0; }
 };
 
 template <class Model>
@@ -49,7 +55,8 @@ class NodeOps {
     const Opsets opsets = OpsetsOf(index);
 
     NodeOps ops;
-    ops.ops_ = {{"input"}, {"Constant", 0}};
+    ops.ops_ = {{.name = "input", .flags = kStateful},
+                {.name = "Constant", .flags = 0, .built_in = true, .constant = true}};
     absl::flat_hash_map<std::pair<std::uint32_t, Name>, std::uint32_t> known;
     for (const auto& node : index.nodes()) {
       if (node.proto == nullptr) {
@@ -68,11 +75,30 @@ class NodeOps {
       ops.ops_.push_back(Describe(*node.proto, function == functions.end() ? 0 : function->second,
                                   opset == opsets.end() ? 0 : opset->second, declarations));
     }
-    ops.FindPureFunctions(index);
+    ops.FindPureNodes(index);
     return ops;
   }
 
   const Op& operator[](NodeId node) const { return ops_[of_node_[node]]; }
+
+  /// Whether the node, with all that its subgraphs and its function run, has no effect and draws no random number.
+  bool pure(NodeId node) const { return pure_[node]; }
+  bool may_write() const { return may_write_; }
+
+  /// The node that may write, if there is just one and it runs once. Otherwise kNoNode.
+  NodeId only_writer() const { return only_writer_; }
+
+  /// The node that holds a subgraph, or the nodes that call a function.
+  const std::vector<NodeId>& runners(std::uint32_t scope) const { return runners_[scope]; }
+
+  /// An initializer or a Constant node.
+  bool IsConstant(NodeId node) const { return (*this)[node].constant; }
+
+  /// Whether `holds` for any op of the model.
+  template <class Predicate>
+  bool AnyOp(Predicate holds) const {
+    return std::ranges::any_of(ops_, holds);
+  }
 
  private:
   using Opsets = absl::flat_hash_map<std::pair<std::uint32_t, std::string_view>, std::int64_t>;  // By root and domain.
@@ -94,51 +120,83 @@ class NodeOps {
     const std::string domain(CanonicalDomain(node.domain()));
     Op op{absl::StrCat(domain, domain.empty() ? "" : ".", node.op_type(), node.overload().empty() ? "" : ":",
                        node.overload())};
+    const auto row_at = [&](std::int64_t version) {
+      return node.op_type().empty() ? nullptr : FindOpRow(domain, node.op_type(), version);
+    };
+    op.function = function;
+    op.standard = domain.empty();
     if (const auto own = std::ranges::find(declarations, op.name, &OpDeclaration::name); own != declarations.end()) {
-      op.flags = kOutputsMatter | (own->pure ? 0 : kUnknown) | (own->commutative ? kCommutative : 0);
+      op.flags = (own->pure ? 0 : kStateful) | (own->commutative ? kCommutative : 0);
+      op.declared = true;
       op.fresh = own->fresh;
       op.writes = own->writes;
-    } else if (function != 0) {
-      op.flags = kOutputsMatter;
-      op.function = function;
-    } else if (const OpRow* row = FindOpRow(domain, node.op_type(), opset); row != nullptr && !node.op_type().empty()) {
+    } else if (function != 0) {  // A runtime that has an op of this name may run that instead of the function.
+      const OpRow* row = row_at(std::numeric_limits<std::int64_t>::max());
+      op.flags = row != nullptr ? row->flags & ~kCommutative : 0;
+      op.writes = WrittenInputs(row);
+    } else if (const OpRow* row = row_at(opset)) {
       op.flags = row->flags;
       op.defaults = DefaultsOf(*row, opset);
-    } else {
-      op.writes_all = absl::StrContains(absl::AsciiStrToLower(node.op_type()), "inplace");
+      op.writes = WrittenInputs(row);
+      op.fresh = (row->flags & kFresh) != 0;
+      op.built_in = true;
+      op.constant = op.name == "Constant";
     }
     return op;
   }
 
-  /// Works up from the functions that call none, so one that is recursive, or calls such a one, is never reached.
-  void FindPureFunctions(const IndexedModel<Model>& index) {
-    const std::size_t roots = index.model().functions_size() + 1;
-    std::vector<std::size_t> doubts(roots);
-    std::vector<std::vector<std::uint32_t>> callers(roots);
-    for (NodeId node = 0; node < index.nodes().size(); ++node) {
-      if (index.nodes()[node].proto == nullptr) continue;
-      const Op& op = (*this)[node];
-      const std::uint32_t root = index.scopes()[index.nodes()[node].scope].root;
-      doubts[root] +=
-          !op.deterministic() || !op.writes.empty() || op.function != 0 || index.nodes()[node].is_given_graph;
-      if (op.function != 0) callers[op.function].push_back(root);
+  static std::vector<std::size_t> WrittenInputs(const OpRow* row) {
+    std::vector<std::size_t> inputs;
+    for (std::uint32_t bits = row != nullptr ? row->writes : 0; bits != 0; bits &= bits - 1) {
+      inputs.push_back(std::countr_zero(bits));
     }
-    std::vector<std::uint32_t> pure;
-    for (std::uint32_t f = 1; f < roots; ++f) {
-      if (doubts[f] == 0) pure.push_back(f);
-    }
-    for (std::size_t i = 0; i < pure.size(); ++i) {
-      for (const std::uint32_t caller : callers[pure[i]]) {
-        if (--doubts[caller] == 0) pure.push_back(caller);
+    return inputs;
+  }
+
+  /// Works up from the scopes that run no other, so a recursive function, or what calls one, is never reached.
+  void FindPureNodes(const IndexedModel<Model>& index) {
+    const std::size_t scope_count = index.scopes().size();
+    std::vector<std::size_t> scope_doubts(scope_count), node_doubts(index.nodes().size(), 1);
+    std::vector<NodeId> pure;
+    runners_.resize(scope_count);
+    for (NodeId id = 0; id < index.nodes().size(); ++id) {
+      const auto& node = index.nodes()[id];
+      if (node.initializer != nullptr) node_doubts[id] = 0;
+      if (node.proto == nullptr) continue;
+      const Op& op = (*this)[id];
+      if (op.may_write()) only_writer_ = !std::exchange(may_write_, true) && node.scope == 0 ? id : kNoNode;
+      node_doubts[id] = (op.flags & (kRandom | kStateful)) != 0 || op.may_write() || node.is_given_graph;
+      if (op.function != 0) {
+        runners_[op.function].push_back(id);
+        node_doubts[id] += !op.declared;
       }
+      for (std::uint32_t s = node.inner_begin; s < node.inner_end; ++s) runners_[s].push_back(id), ++node_doubts[id];
+      ++scope_doubts[node.scope];
+      if (node_doubts[id] == 0) pure.push_back(id);
     }
-    for (Op& op : ops_) {
-      if (op.function != 0 && doubts[op.function] != 0) op.flags |= kRandom;
+    const auto clear = [&](std::uint32_t scope) {
+      const bool is_function = index.scopes()[scope].function != nullptr;
+      for (const NodeId runner : runners_[scope]) {
+        if (!(is_function && (*this)[runner].declared) && --node_doubts[runner] == 0) pure.push_back(runner);
+      }
+    };
+    for (std::uint32_t scope = 0; scope < scope_count; ++scope) {
+      if (scope_doubts[scope] == 0) clear(scope);
     }
+    while (!pure.empty()) {
+      const std::uint32_t scope = index.nodes()[pure.back()].scope;
+      pure.pop_back();
+      if (--scope_doubts[scope] == 0) clear(scope);
+    }
+    for (const std::size_t doubts : node_doubts) pure_.push_back(doubts == 0);
   }
 
   std::vector<Op> ops_;
   std::vector<std::uint32_t> of_node_;
+  std::vector<std::vector<NodeId>> runners_;
+  std::vector<bool> pure_;
+  bool may_write_ = false;
+  NodeId only_writer_ = kNoNode;
 };
 
 }  // namespace xjit::detail::onnx

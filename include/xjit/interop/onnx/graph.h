@@ -7,8 +7,11 @@
 #include <xjit/graph/graph.h>
 #include <xjit/interop/onnx/walk.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -18,8 +21,14 @@
 
 namespace xjit::detail::onnx {
 
+/// The index holds const pointers, but whoever applies a plan has shown that it may change the model that they are in.
+template <class Message>
+Message& Editable(const Message* message) {
+  return const_cast<Message&>(*message);
+}
+
 /// Inputs and initializers are nodes too. A node in a subgraph reads captured values straight from their producers, and
-/// the node that holds the subgraph waits for all of it.
+/// so does the node that holds the subgraph.
 template <ModelMessage Model>
 class IndexedModel {
  public:
@@ -37,9 +46,11 @@ class IndexedModel {
     const TensorOf<Model>* initializer = nullptr;
     bool overridable = false;
     std::size_t first_input = 0, input_count = 0;
-    NodeId inner_begin = 0, inner_end = 0;  // The nodes of its subgraphs.
-    bool holds_graph = false;
-    bool is_given_graph = false;  // By the caller of its function, so that what it runs is unknown.
+    std::size_t capture_count = 0;
+    std::uint32_t inner_begin = 0, inner_end = 0;  // The scopes of its subgraphs.
+    bool is_given_graph = false;                   // By the caller of its function, so that what it runs is unknown.
+
+    bool holds_graph() const { return inner_begin != inner_end || is_given_graph; }
   };
 
   /// Scope 0 is the main graph and scope f + 1 is function f; subgraphs follow. Initializers come first in a scope.
@@ -49,7 +60,8 @@ class IndexedModel {
     std::uint32_t root = 0;
     NodeId holder = kNoNode;
     int depth = 0;
-    NodeId begin = 0, first_op = 0;
+    std::string_view attribute = {};  // The holder's, in which it is.
+    NodeId begin = 0, initializers_end = 0, first_op = 0, end = 0;
     absl::flat_hash_map<std::string_view, Value> values = {};
     std::vector<Value> outputs = {};
 
@@ -73,6 +85,7 @@ class IndexedModel {
     for (std::uint32_t s = 0; status.ok() && s < index.scopes_.size(); ++s) status = index.DefineValues(s);
     for (std::uint32_t s = 0; status.ok() && s < index.scopes_.size(); ++s) status = index.ResolveNames(s);
     if (!status.ok()) return status;
+    index.AddCaptures();
     index.AddResults();
     return index;
   }
@@ -89,9 +102,44 @@ class IndexedModel {
     return {inputs_.data() + nodes_[node].first_input, nodes_[node].input_count};
   }
 
+  /// Its inputs, then a value for each time that its subgraphs read or return one from outside, in a fixed order.
+  absl::Span<const Value> operands(NodeId node) const {
+    return {inputs_.data() + nodes_[node].first_input, nodes_[node].input_count + nodes_[node].capture_count};
+  }
+
+  /// Requires: `scope` is a subgraph.
+  std::uint32_t parent(std::uint32_t scope) const { return nodes_[scopes_[scope].holder].scope; }
+
+  /// Whether a node of `scope` that reads `value` takes it from a graph around it.
+  bool IsCaptured(std::uint32_t scope, Value value) const {
+    return value.node != kAbsent && nodes_[value.node].scope != scope;
+  }
+
+  /// The scopes of the subgraphs of `node`, in the order of their attributes' names.
+  std::vector<std::uint32_t> InnerScopes(NodeId node) const {
+    std::vector<std::uint32_t> inner(nodes_[node].inner_end - nodes_[node].inner_begin);
+    std::iota(inner.begin(), inner.end(), nodes_[node].inner_begin);
+    std::ranges::stable_sort(inner, {}, [&](std::uint32_t scope) { return scopes_[scope].attribute; });
+    return inner;
+  }
+
+  /// Calls `visit` with the name of each value that the node defines.
+  template <class Visit>
+  void ForEachOutput(NodeId node, Visit visit) const {
+    if (nodes_[node].proto == nullptr) return visit(nodes_[node].name);
+    for (const std::string& output : nodes_[node].proto->output()) {
+      if (!output.empty()) visit(output);
+    }
+  }
+
+  std::string_view NameOf(Value value) const {
+    const Node& node = nodes_[value.node];
+    return node.proto != nullptr ? std::string_view(node.proto->output(value.port)) : node.name;
+  }
+
   /// Looks in `scope` and then in the scopes around it.
   std::optional<Value> Lookup(std::uint32_t scope, std::string_view name) const {
-    for (;; scope = nodes_[scopes_[scope].holder].scope) {
+    for (;; scope = parent(scope)) {
       const auto found = scopes_[scope].values.find(name);
       if (found != scopes_[scope].values.end()) return found->second;
       if (scopes_[scope].holder == kNoNode) return std::nullopt;
@@ -120,6 +168,7 @@ class IndexedModel {
     for (const auto& tensor : graph.initializer()) {
       status.Update(AddSource({tensor.name(), scope, nullptr, &tensor, tensor.name().empty()}));
     }
+    scopes_[scope].initializers_end = nodes_.size();
     for (const auto& tensor : graph.sparse_initializer()) status.Update(AddSource({tensor.values().name(), scope}));
     for (const auto& input : graph.input()) {
       const auto found = scopes_[scope].values.find(input.name());
@@ -146,23 +195,27 @@ class IndexedModel {
         if (nodes_[node].name.empty()) nodes_[node].name = proto.output(port);
         status.Update(Define(scope, proto.output(port), {node, static_cast<std::uint32_t>(port)}));
       }
-      for (const auto& attribute : proto.attribute()) {
-        constexpr int kGraph = 5, kGraphs = 10;
-        const int type = attribute.type();
-        if (!attribute.ref_attr_name().empty() && (type == kGraph || type == kGraphs)) {
-          nodes_[node].holds_graph = nodes_[node].is_given_graph = true;
-        }
-      }
-      onnx::ForEachGraphIn(proto.attribute(), [&](const GraphProto& graph) {
-        nodes_[node].holds_graph = true;
-        scopes_.push_back({&graph, nullptr, scopes_[scope].root, node, scopes_[scope].depth + 1});
-      });
+      AddInnerScopes(node);
     }
-    if (const NodeId holder = scopes_[scope].holder; holder != kNoNode) {  // One node's subgraphs are consecutive.
-      if (nodes_[holder].inner_begin == 0) nodes_[holder].inner_begin = scopes_[scope].begin;
-      nodes_[holder].inner_end = nodes_.size();
-    }
+    scopes_[scope].end = nodes_.size();
     return status;
+  }
+
+  void AddInnerScopes(NodeId id) {
+    Node& node = nodes_[id];
+    node.inner_begin = scopes_.size();
+    for (const auto& attribute : node.proto->attribute()) {
+      constexpr int kGraph = 5, kGraphs = 10;
+      const int type = attribute.type();
+      node.is_given_graph |= !attribute.ref_attr_name().empty() && (type == kGraph || type == kGraphs);
+      const auto add = [&](const GraphProto& graph) {
+        scopes_.push_back(
+            {&graph, nullptr, scopes_[node.scope].root, id, scopes_[node.scope].depth + 1, attribute.name()});
+      };
+      if (attribute.has_g()) add(attribute.g());
+      for (const GraphProto& graph : attribute.graphs()) add(graph);
+    }
+    node.inner_end = scopes_.size();
   }
 
   absl::Status ResolveNames(std::uint32_t scope) {
@@ -190,6 +243,26 @@ class IndexedModel {
       for (const std::string& name : in.function->output()) in.outputs.push_back(resolve(in.function->name(), name));
     }
     return status;
+  }
+
+  /// Goes from the last node to the first, so that an inner holder is done before the one around it.
+  void AddCaptures() {
+    std::vector<Value> all;
+    for (NodeId id = nodes_.size(); id-- > 0;) {
+      Node& holder = nodes_[id];
+      if (holder.inner_begin == holder.inner_end) continue;
+      all.assign(inputs(id).begin(), inputs(id).end());
+      for (const std::uint32_t scope : InnerScopes(id)) {
+        const auto captured = [&](Value value) { return IsCaptured(scope, value); };
+        for (NodeId node = scopes_[scope].first_op; node < scopes_[scope].end; ++node) {
+          std::ranges::copy_if(operands(node), std::back_inserter(all), captured);
+        }
+        std::ranges::copy_if(scopes_[scope].outputs, std::back_inserter(all), captured);
+      }
+      holder.first_input = inputs_.size();
+      holder.capture_count = all.size() - holder.input_count;
+      inputs_.insert(inputs_.end(), all.begin(), all.end());
+    }
   }
 
   void AddResults() {

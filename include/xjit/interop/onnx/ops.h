@@ -1,4 +1,4 @@
-// What is known of each of ONNX's ops.
+// What is known of each of ONNX's ops, and of ONNX Runtime's contrib ops.
 #pragma once
 
 #include <xjit/interop/attribute_key.h>
@@ -13,9 +13,10 @@ namespace xjit::detail::onnx {
 
 enum OpFlags : std::uint8_t {
   kRandom = 1,
-  kCommutative = 2,    // With two inputs.
-  kOutputsMatter = 4,  // Which outputs a node asks for changes their values.
-  kUnknown = 8,
+  kCommutative = 2,  // With two inputs.
+  kStateful = 4,     // It keeps state between runs, or runs code that the model does not show.
+  kFresh = 8,        // Its outputs are new buffers, also once a runtime has simplified it.
+  kUnknown = 16,
 };
 
 /// Holds from opset `since` until the op's next row. The row with an empty name gives the domain's newest opset.
@@ -26,6 +27,7 @@ struct OpRow {
   std::int64_t since;
   int flags;
   const char* defaults;
+  std::uint32_t writes = 0;  // A bit for each input that it writes in place.
 };
 
 /// Sorted by domain, name and opset.
