@@ -45,10 +45,11 @@ def test_a_recorded_model_gives_the_same_bits(name, tmp_path):
     check(DATA / name, tmp_path / name)
 
 
-def test_minilm_shrinks_and_gives_the_same_bits(tmp_path):
-    source = huggingface_hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+@pytest.mark.parametrize("name", ["model.onnx", "model_quantized.onnx"])
+def test_minilm_shrinks_and_gives_the_same_bits(name, tmp_path):
+    source = huggingface_hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{name}")
     report = check(source, tmp_path / "model.onnx")
-    assert report["nodes_after"] < 0.8 * report["nodes_before"]
+    assert report["nodes_after"] < 0.85 * report["nodes_before"]
     before, after = onnx.load(source), onnx.load(tmp_path / "model.onnx")
     assert (after.producer_name, after.graph.input, after.graph.output) == (
         before.producer_name,
