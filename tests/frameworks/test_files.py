@@ -142,7 +142,7 @@ def parse_text(folder):
 def serve(folder):
     model = tf.saved_model.load(folder)
     results = model.signatures["serving_default"](x=tf.ones(2))
-    return {name: result.numpy().tolist() for name, result in results.items() if name != "ragged"}
+    return {name: np.asarray(result).tolist() for name, result in results.items() if name != "ragged"}
 
 
 def test_a_text_saved_model_with_an_asset_and_a_ragged_output(tmp_path):

@@ -47,13 +47,13 @@ void MakeExternal(TensorProto& tensor, std::int64_t bytes, const Entries& entrie
   }
 }
 
-TensorProto& AddWeight(ModelProto& model, const std::string& location, std::size_t offset, std::size_t length,
-                       Entries more = {}) {
+const TensorProto* AddWeight(ModelProto& model, const std::string& location, std::size_t offset, std::size_t length,
+                             Entries more = {}) {
   TensorProto& tensor = *model.mutable_graph()->add_initializer();
   tensor.set_name(absl::StrCat("w", model.graph().initializer_size() - 1));
   more.insert({{"location", location}, {"offset", absl::StrCat(offset)}, {"length", absl::StrCat(length)}});
   MakeExternal(tensor, length, more);
-  return tensor;
+  return &tensor;
 }
 
 Entries EntriesOf(const TensorProto& tensor) {
@@ -160,9 +160,9 @@ TEST_CASE("Tensors that move keep the alignment that they had") {
     ModelProto model;
     AddWeight(model, "a", 0, 101);
     AddWeight(model, "a", second, 101);
-    const TensorProto& tensor = AddWeight(model, "a", third, length);
+    const TensorProto* tensor = AddWeight(model, "a", third, length);
     ShareAndPack(model, storage);
-    return OffsetOf(tensor);
+    return OffsetOf(*tensor);
   };
   CHECK(moved_to(101, 203, 7) == 101);
   CHECK(moved_to(101, 1 << 17, 7) == 104);
@@ -185,13 +185,13 @@ TEST_CASE("A checksum lasts as long as its file, and an unknown key keeps the fi
   MemoryStorage storage{{{"a", "sameXsame"}, {"b", "abcd"}, {"c", "XXefgh"}}};
   ModelProto model;
   AddWeight(model, "a", 0, 4);
-  const TensorProto& prepacked = AddWeight(model, "a", 5, 4, {{"prepacked_0", "key|4;1;0"}});
-  const TensorProto& stays = AddWeight(model, "b", 0, 4, {{"checksum", "1"}});
-  const TensorProto& moves = AddWeight(model, "c", 2, 4, {{"checksum", "2"}});
+  const TensorProto* prepacked = AddWeight(model, "a", 5, 4, {{"prepacked_0", "key|4;1;0"}});
+  const TensorProto* stays = AddWeight(model, "b", 0, 4, {{"checksum", "1"}});
+  const TensorProto* moves = AddWeight(model, "c", 2, 4, {{"checksum", "2"}});
   CHECK(ShareAndPack(model, storage).files == Entries{{"a", "sameXsame"}, {"b", "abcd"}, {"c", "efgh"}});
-  CHECK(OffsetOf(prepacked) == 5);
-  CHECK(EntriesOf(stays).contains("checksum"));
-  CHECK_FALSE(EntriesOf(moves).contains("checksum"));
+  CHECK(OffsetOf(*prepacked) == 5);
+  CHECK(EntriesOf(*stays).contains("checksum"));
+  CHECK_FALSE(EntriesOf(*moves).contains("checksum"));
 }
 
 TEST_CASE("External tensors are found wherever a model can hold one") {
