@@ -10,7 +10,7 @@ if flatbuffers_headers.found()
 endif
 
 programs += {
-  'module_reader': {'sources': files('reader_test.cc')},
+  'module_reader': {'sources': files('reader_test.cc', 'lifetime_test.cc')},
   'module_validator': {'sources': files('validator_test.cc'), 'suites': ['threads']},
 }
 if json.found() and flatbuffers_headers.found()

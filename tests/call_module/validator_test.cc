@@ -56,6 +56,21 @@ struct Call : ModuleCall {
   const std::string bytes;
 };
 
+TEST_CASE("A summary of other bytes does not change the verdict") {
+  const CallValidator validator = CallValidator::Create({}).value();
+  const std::string good = B().Unary({"vhlo.sine_v1"}), cut = good.substr(0, 40);
+  CHECK(Outline(validator.Check({.module = cut}, ReadModule(good))) == "rejected: module_unreadable");
+  CHECK(Outline(validator.Check({.module = good}, ReadModule(cut))) == "accepted");
+  CHECK(Outline(validator.Check({.module = B().Unary({"vhlo.sine_v1"})})) == "accepted");
+}
+
+TEST_CASE("An unsupported element type counts in any spelling, and an unknown one is refused") {
+  const ModuleTarget target{.unsupported_element_types = {GENERATE("f32", "F32", "float32", "Float32")}};
+  CHECK(Judge(target, Call()) == "rejected: element_type_unsupported");
+  CHECK(CallValidator::Create({.unsupported_element_types = {"fp32"}}).status().message() ==
+        R"(the runtime: unsupported element type: got "fp32", want a scalar such as f64 or float64)");
+}
+
 TEST_CASE("Each release takes its range of op versions") {
   const auto [release, min, max] = GENERATE(table<const char*, int, int>(
       {{"tf-2023-06", 2, 6}, {"2.13", 2, 5}, {"2.15", 4, 8}, {"2.19", 4, 9}, {"2.20", 4, 10}}));

@@ -7,6 +7,7 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
+#include <xjit/call_module/module_bytes.h>
 #include <xjit/call_module/summary.h>
 #include <xjit/call_module/text.h>
 
@@ -41,7 +42,7 @@ struct CallOutputs {
 /// An optional that is left empty is taken to suit the module. With no `version` the module counts as bare: the
 /// attributes that are left at their defaults are then unknown, not empty.
 struct ModuleCall {
-  std::string_view module = {};  ///< Borrowed.
+  ModuleBytes module = {};
   std::optional<std::int64_t> version = {};
   std::vector<std::string> platforms = {};
   std::vector<std::string> disabled_checks = {};

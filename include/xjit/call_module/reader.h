@@ -185,27 +185,29 @@ constexpr bool HasMagic(std::string_view bytes) { return bytes.starts_with(kMagi
 
 /// Reads only the version and the producer, which works for any bytecode version.
 /// Errors: carry a `ModuleError`.
-inline absl::StatusOr<ModuleHeader> ReadModuleHeader(std::string_view bytes) {
+inline absl::StatusOr<ModuleHeader> ReadModuleHeader(const ModuleBytes& bytes) {
   if (!detail::bytecode::HasMagic(bytes)) {
     return detail::WithCause(absl::InvalidArgumentError("not MLIR bytecode: it does not start with ML\\xefR"),
                              ModuleError::kNotBytecode);
   }
   detail::bytecode::ReadState state(bytes);
   detail::bytecode::Cursor cursor(bytes, state);
-  const ModuleHeader header = detail::bytecode::ReadHeader(cursor);
+  ModuleHeader header = detail::bytecode::ReadHeader(cursor);
+  header.bytes = bytes;
   if (!state.ok()) return state.status();
   return header;
 }
 
-/// Summarizes a module. The summary borrows `bytes`, and tensor data is neither copied nor read.
+/// Summarizes a module. The summary borrows `bytes`, or owns a temporary. Tensor data is neither copied nor read.
 /// Errors: carry a `ModuleError`. Any bytes are safe, and cost time and memory linear in their number.
-inline absl::StatusOr<ModuleSummary> ReadModule(std::string_view bytes) {
+inline absl::StatusOr<ModuleSummary> ReadModule(const ModuleBytes& bytes) {
   namespace bytecode = detail::bytecode;
   if (!bytecode::HasMagic(bytes)) return ReadModuleHeader(bytes).status();
   bytecode::ReadState state(bytes);
   bytecode::Cursor cursor(bytes, state);
   ModuleSummary summary;
   summary.header = bytecode::ReadHeader(cursor);
+  summary.header.bytes = bytes;
   if (!state.ok()) return state.status();
   if (summary.header.bytecode_version > bytecode::kNewestVersion) {
     return detail::WithCause(absl::UnimplementedError(absl::StrCat("MLIR bytecode version: got ",

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/strings/str_cat.h>
+#include <xjit/call_module/module_bytes.h>
 #include <xjit/core/status.h>
 
 #include <bitset>
@@ -140,9 +141,10 @@ struct ModuleHeader {
   std::uint64_t bytecode_version = 0;
   std::string_view producer;
   std::optional<StablehloVersion> target_version;  ///< If the producer names one.
+  ModuleBytes bytes = {};                          ///< The whole module.
 };
 
-/// Every `string_view` points into the module's bytes, and may hold any bytes itself.
+/// Every `string_view` points into `header.bytes`, and may hold any bytes itself.
 struct ModuleSummary {
   ModuleHeader header;
   std::optional<std::string_view> name;

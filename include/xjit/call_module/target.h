@@ -133,7 +133,7 @@ struct ModuleTarget {
   std::optional<std::vector<std::string>> custom_calls = {};
   /// Targets outside `custom_calls` that are listed as not checked instead of refused.
   std::vector<std::string> unchecked_custom_calls = {};
-  /// Element types that it reads but cannot compile, as MLIR names them: "f6E2M3FN".
+  /// Scalar types that it reads but cannot compile, as MLIR or NumPy names them: "f6E2M3FN", "float64".
   std::vector<std::string> unsupported_element_types = {};
 
   /// Checks that the runtime turns off for every call, as TensorFlow's flag does: "platform", "shape_assertions".

@@ -3,9 +3,11 @@
 
 #include <absl/status/statusor.h>
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 #include <xjit/call_module/attribute_rules.h>
 #include <xjit/call_module/call.h>
+#include <xjit/call_module/codes.h>
 #include <xjit/call_module/format_rules.h>
 #include <xjit/call_module/judgement.h>
 #include <xjit/call_module/lowering_rules.h>
@@ -17,6 +19,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <utility>
 
 namespace xjit {
@@ -86,12 +89,29 @@ inline void Perform(Step step, Judgement& j) {
   }
 }
 
+/// MLIR's name for the scalar type that MLIR or NumPy calls `name` in any letter case, or "".
+inline std::string_view ScalarNamed(const std::string& name) {
+  const std::string_view lowered = ElementOfDtype(absl::AsciiStrToLower(name));
+  const std::string_view wanted = lowered.empty() ? std::string_view(name) : lowered;
+  const auto find = [&](const auto& types) -> std::string_view {
+    for (const bytecode::TypeCode& type : types) {
+      if (type.kind == bytecode::TypeKind::kScalar && absl::EqualsIgnoreCase(AbslView(type.name), AbslView(wanted))) {
+        return type.name;
+      }
+    }
+    return "";
+  };
+  const std::string_view portable = find(bytecode::kVhloTypes);
+  return portable.empty() ? find(bytecode::kBuiltinTypes) : portable;
+}
+
 }  // namespace detail::call_module
 
 /// Says whether calls will load on one target. It is immutable, so any number of threads may share one.
 class CallValidator {
  public:
-  /// Errors: InvalidArgument if the target contradicts itself, or takes op versions outside 2 to 10.
+  /// Errors: InvalidArgument if the target contradicts itself, takes op versions outside 2 to 10, or names an unknown
+  /// element type.
   static absl::StatusOr<CallValidator> Create(ModuleTarget target) {
     namespace rules = detail::call_module;
     target.name = rules::Shown(target.name);
@@ -112,16 +132,35 @@ class CallValidator {
       return invalid("it disables ", rules::Listed(target.disabled_checks, rules::Quoted),
                      ", yet allows no disabled checks");
     }
+    for (std::string& type : target.unsupported_element_types) {
+      const std::string_view scalar = rules::ScalarNamed(type);
+      if (scalar.empty()) {
+        return invalid("unsupported element type: got ", rules::Quoted(type), ", want a scalar such as f64 or float64");
+      }
+      type = scalar;
+    }
     return CallValidator(std::move(target));
   }
 
   const ModuleTarget& target() const { return target_; }
 
   /// Any bytes and any attributes get a report. It owns its text, and nothing of `call` is kept or copied.
-  CallReport Check(const ModuleCall& call) const { return Check(call, ReadModule(call.module)); }
+  CallReport Check(const ModuleCall& call) const { return Judge(call, ReadModule(call.module)); }
 
-  /// The same, for judging one module on many targets. Requires: `module` is `ReadModule(call.module)`.
+  /// The same, for judging one module on many targets. `module` saves the reading if it is `ReadModule(call.module)`,
+  /// and is ignored if it describes other bytes.
   CallReport Check(const ModuleCall& call, const absl::StatusOr<ModuleSummary>& module) const {
+    // An error does not say whose it is. One of a limit is the slowest to find again, and only ever gives `kUnknown`.
+    const bool usable = module.ok() ? module->header.bytes.data() == call.module.data() &&
+                                          module->header.bytes.size() == call.module.size()
+                                    : CauseOf<ModuleError>(module.status()) == ModuleError::kOverLimit;
+    return usable ? Judge(call, module) : Check(call);
+  }
+
+ private:
+  explicit CallValidator(ModuleTarget target) : target_(std::move(target)) {}
+
+  CallReport Judge(const ModuleCall& call, const absl::StatusOr<ModuleSummary>& module) const {
     CallReport report = CheckAt(call.version.value_or(target_.max_version), call, module);
     if (call.version) return report;
     // Nothing says which version the module was written for, so any that works will do.
@@ -133,9 +172,6 @@ class CallValidator {
     }
     return report;
   }
-
- private:
-  explicit CallValidator(ModuleTarget target) : target_(std::move(target)) {}
 
   CallReport CheckAt(std::int64_t version, const ModuleCall& call, const absl::StatusOr<ModuleSummary>& module) const {
     detail::call_module::Judgement judgement(target_, call, module, version);

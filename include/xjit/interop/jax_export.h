@@ -29,7 +29,7 @@ struct JaxExport {
   std::vector<std::size_t> module_kept_var_idx;  ///< The inputs that the module takes: JAX drops unused ones.
   std::int64_t nr_devices = 0;
   bool uses_global_constants = false;
-  std::string_view module;  ///< Borrowed.
+  ModuleBytes module;
 
   /// The call that jax2tf, with its default settings, makes of this export.
   ModuleCall Call() const {
@@ -201,9 +201,9 @@ inline std::string DisabledCheck(Fields& fields, const Fields::Table* check) {
 
 }  // namespace detail::jax_export
 
-/// The result borrows the module from `bytes`. A VJP that was serialized along with the function is not read.
+/// The result borrows the module from `bytes`, or owns a temporary. A VJP that was serialized with it is not read.
 /// Errors: InvalidArgument if `bytes` are not such an export, are damaged, or do not start on a multiple of 4.
-inline absl::StatusOr<JaxExport> ReadJaxExport(std::string_view bytes) {
+inline absl::StatusOr<JaxExport> ReadJaxExport(const ModuleBytes& bytes) {
   using namespace detail::jax_export;
   if (reinterpret_cast<std::uintptr_t>(bytes.data()) % alignof(flatbuffers::uoffset_t) != 0) {
     return absl::InvalidArgumentError("jax.export: FlatBuffers needs the bytes at an address that is a multiple of 4");
@@ -231,7 +231,7 @@ inline absl::StatusOr<JaxExport> ReadJaxExport(std::string_view bytes) {
   if (!fields.ok() || module == nullptr) {
     return absl::InvalidArgumentError("not a serialized jax.export, or a damaged one");
   }
-  exported.module = {reinterpret_cast<const char*>(module->data()), module->size()};
+  exported.module = ModuleBytes(bytes, {reinterpret_cast<const char*>(module->data()), module->size()});
   return exported;
 }
 

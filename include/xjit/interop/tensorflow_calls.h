@@ -1,6 +1,7 @@
 // Finds the XlaCallModule nodes of a TensorFlow graph. It takes any message class generated from TensorFlow's GraphDef.
 #pragma once
 
+#include <absl/base/attributes.h>
 #include <absl/strings/str_cat.h>
 #include <xjit/call_module/call.h>
 
@@ -126,7 +127,7 @@ std::unordered_map<std::string_view, PartialShape> DeclaredShapes(const Nodes& n
 /// The calls of the graph itself, then those of its library's functions, in file order. No module is copied.
 /// An input has a shape if it comes straight from a placeholder that declares one.
 template <detail::call_module::GraphDefMessage GraphDef>
-std::vector<FoundModuleCall> FindModuleCalls(const GraphDef& graph) {
+std::vector<FoundModuleCall> FindModuleCalls(const GraphDef& graph ABSL_ATTRIBUTE_LIFETIME_BOUND) {
   namespace adapt = detail::call_module;
   constexpr std::string_view kOp = "XlaCallModule";
   std::vector<FoundModuleCall> found;
