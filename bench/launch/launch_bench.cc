@@ -135,10 +135,11 @@ void Bookkeeping(benchmark::State& state) {
   constexpr std::int64_t kEntries = 10'000;
   for ([[maybe_unused]] auto _ : state) {
     EmptyBackend backend;
-    xjit::CompileCache cache(backend, {.recompile_limit = kEntries});
+    xjit::CompileCache cache(backend);
     const double before = HeapBytes();
     for (std::int64_t i = 0; i < kEntries; ++i) {
-      const xjit::Launcher launcher(cache, Config({.name = "f" + std::to_string(i % state.range(0)), .inputs = 1}));
+      const std::string name = "f" + std::to_string(i % state.range(0));
+      const xjit::Launcher launcher(cache, Config({.name = name, .inputs = 1, .fingerprint = "1"}));
       if (!launcher.Launch({Matrix(i)}).ok()) state.SkipWithError("a launch failed");
     }
     state.counters["heap_per_entry"] = (HeapBytes() - before) / kEntries;

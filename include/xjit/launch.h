@@ -11,6 +11,7 @@
 
 #include <xjit/launch/cache.h>
 #include <xjit/launch/config.h>
+#include <xjit/launch/input.h>
 #include <xjit/launch/launcher.h>
 #include <xjit/launch/signature.h>
 #include <xjit/launch/variable.h>

@@ -111,7 +111,7 @@ TEST_CASE("Eviction spares what was hit, frees the rest, and says so") {
 
 TEST_CASE("Keys and history count towards the budget") {
   const std::size_t budget = GENERATE(0, 3000, 200'000);
-  Rig rig({.budget_bytes = budget, .recompile_limit = 1000});
+  Rig rig({.budget_bytes = budget});
   rig.backend.executable_bytes = 0;
   const LaunchConfig config = Config({.name = "f", .inputs = 1, .constants = {0}});
   for (int value = 0; value < 300; ++value) {
@@ -296,9 +296,9 @@ TEST_CASE("A compile that ends after the freeze evicts nothing") {
   CHECK(rig.cache.stats().not_kept == 1);
 }
 
-TEST_CASE("A storm of lengths is capped in every mode, and a length that turns hot is still compiled") {
-  Rig rig;
+TEST_CASE("A storm of lengths is capped where a limit applies, and a length that turns hot is still compiled") {
   const CompileMode mode = GENERATE(CompileMode::kStrict, kLazy, kBackground);
+  Rig rig(mode == CompileMode::kStrict ? CacheOptions{.recompile_limit = 32} : CacheOptions{});
   const auto get = [&](int length) {
     const std::optional<Decline> declined = Declined(rig.cache.Get(Length(length), mode));
     rig.scheduler.RunAll();

@@ -68,10 +68,11 @@ TEST_CASE("An unknown device fails at build until its kind is added") {
   CHECK(LaunchConfig::Create({}, kFunction, options).value().compile_for() == "EIGEN");
 }
 
-TEST_CASE("An incomplete device fails at build") {
+TEST_CASE("An incomplete or contradictory device fails at build") {
   const DeviceDescription devices[] = {{.type = ""},
                                        {.ordinal = -1},
                                        {.type = "GPU"},
+                                       {.name = "/device:GPU:0"},
                                        {.type = "X", .xla_metadata = DeviceMetadata{.compile_for = "J"}},
                                        {.type = "X", .pjrt_metadata = DeviceMetadata{}}};
   for (const auto& device : devices) CHECK(Cause(LaunchConfig::Create(device, kFunction)) == LaunchError::kBadDevice);
@@ -120,6 +121,11 @@ TEST_CASE("Compile options follow the platform, PjRt, reference variables and th
         Want{.use_pjrt = true, .reuse_variable_buffers = true, .compiler_flags = {{"O", "3"}}});
 }
 
+FunctionLayout Versioned(FunctionLayout layout) {
+  if (layout.fingerprint.empty()) layout.fingerprint = "1";
+  return layout;
+}
+
 std::vector<LaunchConfig> DistinctConfigs() {
   std::vector<LaunchConfig> configs;
   for (const FunctionLayout& layout : std::vector<FunctionLayout>{
@@ -136,7 +142,7 @@ std::vector<LaunchConfig> DistinctConfigs() {
            {.name = "f", .has_ref_variables = true},
            {.name = "f", .must_compile = true},
        }) {
-    configs.push_back(Config(layout));
+    configs.push_back(NewConfig(Versioned(layout)));
   }
   std::vector<DeviceDescription> devices = {{}, {.name = "a"}, {.ordinal = 1, .name = "a"}, {.model = "zen5"}, kGpu};
   devices.push_back({.type = "GPU", .platform = "ROCM"});
@@ -146,17 +152,17 @@ std::vector<LaunchConfig> DistinctConfigs() {
     devices.push_back({.type = "X", .xla_metadata = metadata});
     devices.push_back({.type = "X", .pjrt_metadata = metadata});
   }
-  for (const DeviceDescription& device : devices) configs.push_back(Config(kFunction, device));
+  for (const DeviceDescription& device : devices) configs.push_back(NewConfig(Versioned(kFunction), device));
   for (const ConfigOptions& options : std::vector<ConfigOptions>{{.use_pjrt = true},
                                                                  {.split_form = true},
                                                                  {.compiler_flags = {{"a", ""}}},
                                                                  {.device_kinds = {{"CPU", "J"}}}}) {
-    configs.push_back(LaunchConfig::Create({}, kFunction, options).value());
+    configs.push_back(LaunchConfig::Create({}, Versioned(kFunction), options).value());
   }
   return configs;
 }
 
-TEST_CASE("Configs are equal, and hash alike, exactly when every fact is the same") {
+TEST_CASE("Configs with a fingerprint are equal, and hash alike, exactly when every fact is the same") {
   const std::vector<LaunchConfig> first = DistinctConfigs();
   const std::vector<LaunchConfig> second = DistinctConfigs();
   const std::unordered_set<LaunchConfig> set(first.begin(), first.end());

@@ -7,7 +7,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <utility>
@@ -95,8 +97,18 @@ struct ManualScheduler {
   std::vector<std::function<void()>> tasks;
 };
 
-inline LaunchConfig Config(FunctionLayout layout = {.name = "f", .inputs = 1}, const DeviceDescription& device = {}) {
+inline LaunchConfig NewConfig(FunctionLayout layout = {.name = "f", .inputs = 1},
+                              const DeviceDescription& device = {}) {
   return LaunchConfig::Create(device, std::move(layout)).value();
+}
+
+/// A copy of the first config that was asked for with these facts.
+inline LaunchConfig Config(FunctionLayout layout = {.name = "f", .inputs = 1}, const DeviceDescription& device = {}) {
+  static std::mutex mutex;
+  static std::map<std::string, LaunchConfig> known;
+  const LaunchConfig config = NewConfig(std::move(layout), device);
+  const std::lock_guard lock(mutex);
+  return known.try_emplace(config.device_name() + config.ToString(), config).first->second;
 }
 
 /// The signature of one vector.

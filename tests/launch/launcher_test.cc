@@ -232,10 +232,15 @@ TEST_CASE_METHOD(LauncherRig, "A fallback has a launch's checks and updates, and
   CHECK(cache.stats().misses + cache.stats().hits == 0);
 }
 
-TEST_CASE_METHOD(LauncherRig, "A launch gives up on a variable that changes during every compile") {
+TEST_CASE_METHOD(LauncherRig, "Variables that change during every compile are an error, unless a limit is set") {
   backend.on_compile = [&](const Signature& signature) { return a.Assign(Filled(signature.inputs()[0].dims[0] + 1)); };
-  CHECK(Declined(two.Launch({&a, &b})) == Decline::kVariablesChanging);
+  const auto result = two.Launch({&a, &b});
+  CHECK(Cause(result) == LaunchError::kDeclined);
+  CHECK(Message(result).ends_with("its variables keep changing shape"));
   CHECK(backend.compiles == 16);
+
+  FakeCache limited(backend, {.recompile_limit = 100});
+  CHECK(Declined(Launcher(limited, two.config()).Launch({&a, &b})) == Decline::kVariablesChanging);
 }
 
 TEST_CASE("Tensors may be move-only, and reading a constant may fail") {

@@ -1,4 +1,4 @@
-// Which locks a launch takes. The linker sends this program's calls of three pthread functions here: see meson.build.
+// Which locks a launch takes. The linker sends this program's calls of four pthread functions here: see meson.build.
 #include <pthread.h>
 #include <xjit/launch.h>
 
@@ -39,6 +39,7 @@ std::vector<LockTaken> LocksDuring(const std::function<void()>& work) {
 extern "C" {
 int __real_pthread_mutex_lock(pthread_mutex_t*);
 int __real_pthread_rwlock_wrlock(pthread_rwlock_t*);
+int __real_pthread_rwlock_trywrlock(pthread_rwlock_t*);
 int __real_pthread_rwlock_rdlock(pthread_rwlock_t*);
 
 int __wrap_pthread_mutex_lock(pthread_mutex_t* lock) {
@@ -48,6 +49,10 @@ int __wrap_pthread_mutex_lock(pthread_mutex_t* lock) {
 int __wrap_pthread_rwlock_wrlock(pthread_rwlock_t* lock) {
   Record(lock, true);
   return __real_pthread_rwlock_wrlock(lock);
+}
+int __wrap_pthread_rwlock_trywrlock(pthread_rwlock_t* lock) {
+  Record(lock, true);
+  return __real_pthread_rwlock_trywrlock(lock);
 }
 int __wrap_pthread_rwlock_rdlock(pthread_rwlock_t* lock) {
   Record(lock, false);
@@ -93,7 +98,7 @@ TEST_CASE_METHOD(LockRig, "A hit takes one lock, and shares it") {
   CHECK(cache.stats().hits == 1);
 }
 
-TEST_CASE_METHOD(LockRig, "Variables are locked in order of address, whatever their order as inputs") {
+TEST_CASE_METHOD(LockRig, "Variables are locked in order of creation, whatever their order as inputs") {
   std::array inputs = {a, b, c};
   do {
     CHECK(VariableLocks({}, {inputs[0], inputs[1], inputs[2]}) == "ABC");

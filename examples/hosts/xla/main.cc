@@ -45,9 +45,9 @@ void Run(const char* plugin, const std::string& folder) {
   const std::vector<HostTensor> record = ReadRecord(folder + "/record.txt");
   const pjrt::Client client(plugin);
   XlaBackend backend(client, folder);
-  xjit::CompileCache cache(backend, {.budget_bytes = kBudget, .recompile_limit = 1000});
+  xjit::CompileCache cache(backend, {.budget_bytes = kBudget});
   const auto launcher = [&](const char* name) {
-    const xjit::FunctionLayout layout{.name = name, .inputs = 2, .resources = {0}, .must_compile = true};
+    const xjit::FunctionLayout layout{.name = name, .inputs = 2, .resources = {0}};
     return xjit::Launcher(cache, Check(xjit::LaunchConfig::Create({.type = "CPU"}, layout, {.use_pjrt = true})));
   };
   const auto to_device = [&](const HostTensor& tensor) { return client.ToDevice(tensor.values, tensor.dims); };

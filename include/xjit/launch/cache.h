@@ -32,7 +32,7 @@ concept CompileBackend = std::move_constructible<typename B::Executable> &&
 template <class S>
 concept TaskScheduler = requires(S& scheduler, std::function<void()> task) { scheduler.Schedule(std::move(task)); };
 
-/// Exactly one of the two is set.
+/// Exactly one of the two is set. As for `LaunchResult`, a call is declined only if its caller chose that.
 template <class Executable>
 struct CacheResult {
   std::shared_ptr<const Executable> executable;  ///< Stays valid through eviction, drops and the cache's destruction.
@@ -60,6 +60,13 @@ class CompileCache {
           scheduler.Schedule(std::move(task));
         })) {}
 
+  // A temporary would dangle.
+  explicit CompileCache(B&&, CacheOptions = {}) = delete;
+  template <class S>
+  CompileCache(B&&, CacheOptions, S&&) = delete;
+  template <class S>
+  CompileCache(B&, CacheOptions, const S&&) = delete;
+
   CompileCache(const CompileCache&) = delete;
   CompileCache& operator=(const CompileCache&) = delete;
 
@@ -71,7 +78,8 @@ class CompileCache {
 
   /// The executable for `signature`. `deadline` bounds the wait for another thread's compile, but cannot interrupt one
   /// on this thread. In background mode a call waits only if it has a deadline.
-  /// Errors: the compile's, with the cause kCompileFailed; kNoScheduler; kDeclined if the function must compile.
+  /// Errors: the compile's, with the cause kCompileFailed; kNoScheduler; kDeclined if the function must compile;
+  /// kDeadlock if the call is nested in one that the compile may be waiting for.
   absl::StatusOr<CacheResult<Executable>> Get(const Signature& signature, CompileMode mode = CompileMode::kStrict,
                                               Deadline deadline = kNoDeadline) {
     absl::StatusOr<detail::Fetched> fetched = core_->Fetch(signature, mode, deadline);
@@ -100,7 +108,7 @@ class CompileCache {
     return core_->Drop(detail::FunctionLabel(name, fingerprint));
   }
 
-  /// Blocks until no compile is queued or running.
+  /// Blocks until no compile is queued or running. Not for use inside `Compile`, which would wait for itself.
   void WaitForCompiles() { core_->WaitForCompiles(); }
 
   CacheStats stats() const { return core_->stats(); }

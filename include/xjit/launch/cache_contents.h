@@ -81,19 +81,43 @@ class CacheContents {
 
   /// Finds or adds it. Call `Settle` when done with it.
   CacheFamily& FamilyOf(const LaunchConfig& config) {
-    const auto found = families_.find(config.ToString());
+    const auto found = families_.find(KeyOf(config));
     if (found != families_.end()) return found->second;
-    return families_.emplace(config.ToString(), CacheFamily{config, FamilyBytes(config)}).first->second;
+    return families_.emplace(KeyOf(config), CacheFamily{config, FamilyBytes(config)}).first->second;
   }
 
   /// The families whose config's text starts with `prefix`, or the first `most` of them.
   std::vector<CacheFamily*> FamiliesOf(std::string_view prefix, std::size_t most = SIZE_MAX) {
     std::vector<CacheFamily*> found;
-    for (auto it = families_.lower_bound(prefix);
-         it != families_.end() && it->first.starts_with(prefix) && found.size() < most; ++it) {
+    for (auto it = families_.lower_bound({prefix, 0});
+         it != families_.end() && it->first.first.starts_with(prefix) && found.size() < most; ++it) {
       found.push_back(&it->second);
     }
     return found;
+  }
+
+  /// Other families whose configs differ from this one's only in having been created separately. At most a few, so that
+  /// a miss stays cheap however many there are.
+  std::vector<CacheFamily*> Lookalikes(const CacheFamily& family) {
+    constexpr int kMostOnEachSide = 8;
+    std::vector<CacheFamily*> found;
+    const auto collect = [&](auto it, auto end) {
+      for (int i = 0; i < kMostOnEachSide && it != end && it->first.first == family.config.ToString(); ++i, ++it) {
+        found.push_back(&it->second);
+      }
+    };
+    const auto own = families_.find(KeyOf(family.config));
+    collect(std::next(own), families_.end());
+    collect(std::make_reverse_iterator(own), families_.rend());
+    return found;
+  }
+
+  /// Drops the lookalikes whose config only the cache still holds, since no call can ask for them again. So a program
+  /// that creates its config for every call does not fill the budget.
+  void DropUnreachableLookalikes(const CacheFamily& family, CacheEntries& removed) {
+    for (CacheFamily* other : Lookalikes(family)) {
+      if (ConfigAccess::IsLastCopy(other->config)) Drop(*other, removed);
+    }
   }
 
   /// Forgets the oldest notes until the budget holds. This may destroy any note, and any family without a flight.
@@ -171,7 +195,17 @@ class CacheContents {
     EraseIfEmpty(family);
   }
 
+  void EraseIfEmpty(const CacheFamily& family) {
+    if (!family.entries.empty() || !family.notes.empty() || !family.flights.empty()) return;
+    families_.erase(families_.find(KeyOf(family.config)));
+  }
+
  private:
+  using FamilyKey = std::pair<std::string_view, std::uintptr_t>;
+  static FamilyKey KeyOf(const LaunchConfig& config) {
+    return {config.ToString(), ConfigAccess::State(config).instance()};
+  }
+
   static constexpr std::size_t kMaxReserve = 256 << 10;  // Over a thousand notes.
   static constexpr std::size_t kMaxHistory = 4 << 20;    // However large the budget.
   static constexpr std::size_t kPerBlock = 56;           // A tree node's links, and malloc's header and rounding.
@@ -237,11 +271,6 @@ class CacheContents {
     notes_.erase(note);
   }
 
-  void EraseIfEmpty(const CacheFamily& family) {
-    if (!family.entries.empty() || !family.notes.empty() || !family.flights.empty()) return;
-    families_.erase(families_.find(family.config.ToString()));
-  }
-
   HitTable table_;
   // Hits read the table's fields, and misses write these.
   alignas(kCacheLine) std::size_t budget_;
@@ -249,9 +278,9 @@ class CacheContents {
   std::size_t executable_bytes_ = 0;
   std::size_t history_bytes_ = 0;
   std::uint64_t evictions_ = 0;
-  std::map<std::string_view, CacheFamily> families_;  // By the text of the family's own config.
-  CacheEntries entries_;                              // In the order of the sweep.
-  std::list<CacheNote> notes_;                        // Least recently touched first.
+  std::map<FamilyKey, CacheFamily> families_;  // Each key points into its family's config.
+  CacheEntries entries_;                       // In the order of the sweep.
+  std::list<CacheNote> notes_;                 // Least recently touched first.
 };
 
 }  // namespace xjit::detail

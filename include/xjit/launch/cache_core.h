@@ -10,6 +10,7 @@
 #include <xjit/launch/cache_options.h>
 #include <xjit/launch/error.h>
 #include <xjit/launch/miss_policy.h>
+#include <xjit/launch/nesting.h>
 #include <xjit/launch/saved_error.h>
 #include <xjit/launch/signature.h>
 
@@ -17,17 +18,29 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <string_view>
-#include <thread>
-#include <tuple>
 #include <utility>
 
+#if __has_include(<unistd.h>)
+#include <unistd.h>
+#endif
+
 namespace xjit::detail {
+
+inline std::int64_t ProcessId() {
+#if __has_include(<unistd.h>)
+  return getpid();
+#else
+  return 0;
+#endif
+}
 
 struct Compiled {
   Pin executable;
@@ -51,7 +64,8 @@ struct Flight {
   CacheFamily* family;  // Null once it is done or dropped.
   const bool background;
   State state = State::kQueued;
-  std::thread::id compiler;
+  const std::int64_t process = detail::ProcessId();
+  const std::shared_ptr<CompileWaits> waits = std::make_shared<CompileWaits>();
   std::condition_variable done;
   std::optional<SavedError> error;
   // Where the result goes. The callers own it, so that a task left in the scheduler's queue keeps no executable alive.
@@ -80,6 +94,8 @@ class CacheCore : public std::enable_shared_from_this<CacheCore> {
 
   Pin Find(const KeyView& key) { return contents_.table().Find(key); }
 
+  bool LimitsRecompiles(CompileMode mode) const { return detail::RecompileLimit(options_, mode).has_value(); }
+
   absl::StatusOr<Fetched> Fetch(const Signature& signature, CompileMode mode, Deadline deadline) {
     if (Pin hit = Find(SignatureAccess::Key(signature))) return Fetched{std::move(hit)};
     const bool must_compile = signature.config().function().must_compile;
@@ -89,6 +105,10 @@ class CacheCore : public std::enable_shared_from_this<CacheCore> {
                                    "background mode needs a cache that was given a scheduler");
     }
     absl::StatusOr<Fetched> fetched = FetchMissing(signature, mode, deadline);
+    // It joined another caller's background compile, which was then cancelled. This caller can compile for itself.
+    while (mode != CompileMode::kBackground && fetched.ok() && fetched->declined == Decline::kDropped) {
+      fetched = FetchMissing(signature, mode, deadline);
+    }
     if (!fetched.ok() || !fetched->declined) return fetched;
     const std::lock_guard lock(mutex_);
     ++stats_.declines;
@@ -102,6 +122,7 @@ class CacheCore : public std::enable_shared_from_this<CacheCore> {
     Lock lock(mutex_);
     if (contents_.table().Contains(key)) return absl::OkStatus();
     if (frozen_) return detail::DeclinedError(signature, Decline::kFrozen);
+    ForgetParentsCompiles();
     CacheFamily& family = contents_.FamilyOf(signature.config());
     const std::shared_ptr<Flight> flight = FindFlight(family, key);
     seat = Join(flight ? flight : AddFlight(family, signature, /*background=*/false));
@@ -134,12 +155,13 @@ class CacheCore : public std::enable_shared_from_this<CacheCore> {
   std::size_t Drop(std::string_view prefix) {
     CacheEntries removed;
     const std::lock_guard lock(mutex_);
+    ForgetParentsCompiles();
     for (CacheFamily* family : contents_.FamiliesOf(prefix)) {
       for (const std::shared_ptr<Flight>& flight : std::exchange(family->flights, {})) {
         flight->family = nullptr;
         if (flight->background && flight->state == Flight::State::kQueued) {
           Land(*flight);
-          Retire();
+          Retire(*flight);
         }
       }
       contents_.Drop(*family, removed);
@@ -149,11 +171,13 @@ class CacheCore : public std::enable_shared_from_this<CacheCore> {
 
   void WaitForCompiles() {
     Lock lock(mutex_);
+    ForgetParentsCompiles();
     idle_.wait(lock, [&] { return stats_.compiling == 0; });
   }
 
   CacheStats stats() {
     const std::lock_guard lock(mutex_);
+    ForgetParentsCompiles();
     CacheStats stats = stats_;
     stats.hits = contents_.table().hits();
     stats.evictions = contents_.evictions();
@@ -184,7 +208,7 @@ class CacheCore : public std::enable_shared_from_this<CacheCore> {
       if (flight_->state != Flight::State::kQueued) return;
       core_->Fail(*flight_, absl::AbortedError("the compile was discarded before it ran"));
       core_->Land(*flight_);
-      core_->Retire();
+      core_->Retire(*flight_);
     }
 
     void Run() {
@@ -217,13 +241,12 @@ class CacheCore : public std::enable_shared_from_this<CacheCore> {
     Lock lock(mutex_);
     if (Pin hit = Find(key)) return Fetched{std::move(hit)};
     ++stats_.misses;
+    ForgetParentsCompiles();
 
     CacheFamily& family = contents_.FamilyOf(signature.config());
     std::shared_ptr<Flight> flight = FindFlight(family, key);
-    Miss miss{.signature = signature, .reason = {}, .explanation = {}, .refusal = {}};
-    if (options_.on_miss) {
-      std::tie(miss.reason, miss.explanation) = detail::ExplainMiss(contents_, family, key, flight != nullptr);
-    }
+    std::pair<MissReason, std::string> why;
+    if (options_.on_miss) why = detail::ExplainMiss(contents_, family, key, flight != nullptr);
     const Verdict verdict = flight ? Verdict{} : Judge(family, key, mode);
     if (!flight && verdict.error.ok() && !verdict.refusal) {
       flight = AddFlight(family, signature, background);
@@ -233,8 +256,7 @@ class CacheCore : public std::enable_shared_from_this<CacheCore> {
     contents_.Settle(family);
     lock.unlock();
 
-    miss.refusal = verdict.refusal;
-    if (options_.on_miss) options_.on_miss(miss);
+    if (options_.on_miss) options_.on_miss({signature, why.first, std::move(why.second), verdict.refusal});
     if (!verdict.error.ok()) return verdict.error;
     if (verdict.refusal) return Fetched{.declined = verdict.refusal};
     if (background && ticket) schedule_([task = std::move(ticket)] { task->Run(); });
@@ -277,6 +299,7 @@ class CacheCore : public std::enable_shared_from_this<CacheCore> {
 
   std::shared_ptr<Flight> AddFlight(CacheFamily& family, const Signature& signature, bool background) {
     family.flights.push_back(std::make_shared<Flight>(signature, family, background));
+    process_ = family.flights.back()->process;
     family.ever_compiled = true;
     ++stats_.compiling;
     if (background) ++background_flights_;
@@ -289,20 +312,42 @@ class CacheCore : public std::enable_shared_from_this<CacheCore> {
     return {flight, std::move(mailbox)};
   }
 
-  absl::StatusOr<Fetched> Await(Lock& lock, const Seat& seat, Deadline deadline) {
-    Flight& flight = *seat.flight;
+  /// Until the flight is done or the deadline passes. Errors: kDeadlock.
+  static absl::Status WaitFor(Lock& lock, Flight& flight, Deadline deadline) {
     const auto done = [&] { return flight.state == Flight::State::kDone; };
-    if (!done() && flight.compiler == std::this_thread::get_id()) {
-      return detail::LaunchFailure(absl::StatusCode::kFailedPrecondition, LaunchError::kCompileFailed,
-                                   flight.signature.ToString(), " is needed by its own compile");
+    const NeedingCompile needing(flight.waits);
+    if (needing.circular()) {
+      return detail::DeadlockError("a nested call would deadlock: ", flight.signature.ToString(),
+                                   " is needed by its own compile");
     }
-    ++stats_.waiting;
+    // A thread that blocks on a variable signals nobody, so one that holds variables has to look.
+    constexpr std::chrono::milliseconds kLookEvery(10);
+    while (this_thread_nesting.newest_held != 0 && std::chrono::steady_clock::now() + kLookEvery < deadline) {
+      if (flight.done.wait_for(lock, kLookEvery, done)) break;
+      if (needing.WaitsForVariable()) {
+        return detail::DeadlockError(
+            "a nested launch could deadlock: it comes from inside Run, which holds variables, "
+            "and the compile of ",
+            flight.signature.ToString(), " is waiting for a variable");
+      }
+    }
     if (deadline == kNoDeadline) {
       flight.done.wait(lock, done);
     } else {
       flight.done.wait_until(lock, deadline, done);
     }
-    --stats_.waiting;
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Fetched> Await(Lock& lock, const Seat& seat, Deadline deadline) {
+    Flight& flight = *seat.flight;
+    const auto done = [&] { return flight.state == Flight::State::kDone; };
+    if (!done()) {
+      ++stats_.waiting;
+      const absl::Status status = WaitFor(lock, flight, deadline);
+      --stats_.waiting;
+      if (!status.ok()) return status;
+    }
     if (!done()) return Fetched{.declined = Decline::kDeadline};
     if (flight.error) return flight.error->ToStatus();
     return *seat.mailbox ? Fetched{*seat.mailbox} : Fetched{.declined = Decline::kDropped};
@@ -312,11 +357,10 @@ class CacheCore : public std::enable_shared_from_this<CacheCore> {
   void RunIfQueued(Lock& lock, Flight& flight) {
     if (flight.state != Flight::State::kQueued) return;
     flight.state = Flight::State::kRunning;
-    flight.compiler = std::this_thread::get_id();
     lock.unlock();
     {
       const auto start = std::chrono::steady_clock::now();
-      const absl::StatusOr<Compiled> compiled = CompileCatching(flight.signature);
+      const absl::StatusOr<Compiled> compiled = CompileOnThisThread(flight);
       const auto elapsed = std::chrono::steady_clock::now() - start;
       CacheEntries removed;
       std::shared_ptr<Pin> mailbox;
@@ -335,25 +379,28 @@ class CacheCore : public std::enable_shared_from_this<CacheCore> {
       Land(flight);
     }
     lock.lock();
-    Retire();
+    Retire(flight);
   }
 
-  absl::StatusOr<Compiled> CompileCatching(const Signature& signature) const {
+  absl::StatusOr<Compiled> CompileOnThisThread(const Flight& flight) const {
+    NeedingCompile needing(flight.waits);
+    needing.RunOnThisThread();
 #ifdef __cpp_exceptions
     try {
-      return compile_(signature);
+      return compile_(flight.signature);
     } catch (const std::exception& exception) {
       return absl::InternalError(absl::StrCat("the back end threw: ", exception.what()));
     } catch (...) {
       return absl::InternalError("the back end threw");
     }
 #else
-    return compile_(signature);
+    return compile_(flight.signature);
 #endif
   }
 
   void Keep(const Flight& flight, const Compiled& compiled, CacheEntries& removed) {
     if (!flight.family) return;
+    contents_.DropUnreachableLookalikes(*flight.family, removed);
     const KeyView key = SignatureAccess::Key(flight.signature);
     if (contents_.Insert(*flight.family, key, compiled.executable, compiled.bytes, !frozen_, removed)) return;
     ++stats_.not_kept;
@@ -382,6 +429,7 @@ class CacheCore : public std::enable_shared_from_this<CacheCore> {
   /// Publishes the flight's result, whatever it is.
   void Land(Flight& flight) {
     flight.state = Flight::State::kDone;
+    if (flight.process != process_) return;
     flight.done.notify_all();
     if (flight.background) --background_flights_;
     if (CacheFamily* family = std::exchange(flight.family, nullptr)) {
@@ -391,8 +439,19 @@ class CacheCore : public std::enable_shared_from_this<CacheCore> {
   }
 
   /// Follows `Land` once the compile has let go of every executable, after which the back end may be destroyed.
-  void Retire() {
-    if (--stats_.compiling == 0) idle_.notify_all();
+  void Retire(const Flight& flight) {
+    if (flight.process == process_ && --stats_.compiling == 0) idle_.notify_all();
+  }
+
+  /// The child of a `fork` has none of the threads that were compiling, so it must not wait for them.
+  void ForgetParentsCompiles() {
+    if (stats_.compiling == 0 || process_ == detail::ProcessId()) return;
+    process_ = detail::ProcessId();
+    stats_.compiling = stats_.waiting = background_flights_ = 0;
+    for (CacheFamily* family : contents_.FamiliesOf("")) {
+      for (const std::shared_ptr<Flight>& flight : std::exchange(family->flights, {})) flight->family = nullptr;
+      contents_.EraseIfEmpty(*family);
+    }
   }
 
   CacheContents contents_;
@@ -404,6 +463,7 @@ class CacheCore : public std::enable_shared_from_this<CacheCore> {
   std::condition_variable idle_;
   CacheStats stats_;
   std::size_t background_flights_ = 0;
+  std::int64_t process_ = 0;  // The one whose flights `stats_` counts.
   bool frozen_ = false;
 };
 

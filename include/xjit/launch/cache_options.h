@@ -16,7 +16,7 @@ namespace xjit {
 
 /// What a call does when its executable is missing.
 enum class CompileMode {
-  kStrict,      ///< Compiles on the calling thread, or waits for whoever is compiling.
+  kStrict,      ///< Compiles on the calling thread, or waits for whoever is compiling. No limit applies unless set.
   kLazy,        ///< Like strict, but declines until the signature has come `lazy_requests` times.
   kBackground,  ///< Hands the compile to the cache's scheduler, and declines until it is done.
 };
@@ -56,13 +56,14 @@ constexpr std::string_view NameOf(Decline decline) {
 }
 
 enum class MissReason {
-  kFirstCall,     ///< Nothing is cached for this function.
-  kNewConfig,     ///< It is known, but on another device or with other options.
-  kNewSignature,  ///< The inputs differ from those of every cached executable.
-  kCompiling,     ///< The compile has been asked for and is not done.
-  kEvicted,       ///< It was compiled, and evicted.
-  kTooLarge,      ///< It was compiled, and did not fit the budget.
-  kFailed,        ///< Its last compile failed.
+  kFirstCall,      ///< Nothing is cached for this function.
+  kNewConfig,      ///< It is known, but on another device or with other options.
+  kNewSignature,   ///< The inputs differ from those of every cached executable.
+  kCompiling,      ///< The compile has been asked for and is not done.
+  kEvicted,        ///< It was compiled, and evicted.
+  kTooLarge,       ///< It was compiled, and did not fit the budget.
+  kFailed,         ///< Its last compile failed.
+  kNoFingerprint,  ///< An identical config is known, but it was created separately and neither has a fingerprint.
 };
 
 constexpr std::string_view NameOf(MissReason reason) {
@@ -81,12 +82,14 @@ constexpr std::string_view NameOf(MissReason reason) {
       return "too large";
     case MissReason::kFailed:
       return "failed before";
+    case MissReason::kNoFingerprint:
+      return "no fingerprint";
   }
   return "miss";
 }
 
 struct Miss {
-  const Signature& signature;  ///< Valid until the hook returns.
+  Signature signature;
   MissReason reason;
   std::string explanation;         ///< "argument 2, dimension 1 was 128, now 131".
   std::optional<Decline> refusal;  ///< Set if the cache will not start the compile that this call needs.
@@ -99,8 +102,9 @@ struct CacheOptions {
   /// The most that executables, keys and bookkeeping take together.
   std::size_t budget_bytes = std::size_t{1} << 30;
 
-  /// How many compiles calls may start for one config. Warm-ups and retries of a failure do not count.
-  std::uint64_t recompile_limit = 32;
+  /// How many compiles calls may start for one config. Warm-ups and retries of a failure do not count. Unless it is
+  /// set, strict mode has no limit, and the other modes have 32.
+  std::optional<std::uint64_t> recompile_limit = {};
   /// Past the limit, a signature is compiled on this request for it.
   std::uint64_t hot_requests = 50;
   /// Lazy mode compiles a signature on this request for it, and a function's first call at once.
@@ -115,7 +119,8 @@ struct CacheOptions {
   /// power of two, at most 256. 0 is one for each CPU, up to 32.
   unsigned stripes = 0;
 
-  /// Called for each miss before any compile, on the caller's thread with no lock held. Calls can overlap.
+  /// Called for each miss before any compile, on the caller's thread, with none of that call's locks held. Calls can
+  /// overlap.
   std::function<void(const Miss&)> on_miss = {};
 };
 

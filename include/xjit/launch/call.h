@@ -2,10 +2,10 @@
 #pragma once
 
 #include <absl/status/status.h>
-#include <absl/types/span.h>
 #include <xjit/launch/config.h>
 #include <xjit/launch/error.h>
 #include <xjit/launch/hit_table.h>
+#include <xjit/launch/input.h>
 #include <xjit/launch/locked_variables.h>
 
 #include <memory>
@@ -28,9 +28,10 @@ class Call {
   const LaunchConfig& config() const { return config_; }
   int size() const { return static_cast<int>(inputs_.size()); }
 
-  /// A tensor, or a variable's value before this launch: null if it has none. Requires: `0 <= index < size()`.
+  /// A tensor, or a variable's value before this launch: null if it has none, or if there is no such input.
   const T* input(int index) const {
-    const T* tensor = detail::InputAccess::TensorOf(inputs_[index]);
+    if (index < 0 || index >= size()) return nullptr;
+    const T* tensor = inputs_[index].tensor;
     return tensor ? tensor : Variables::Value(*VariableAt(index));
   }
 
@@ -38,7 +39,9 @@ class Call {
   /// kBadUpdate if `index` is not a writable resource, or if the dtype changes.
   void Update(int index, T value) {
     if (IsWritable(index)) {
-      variables_.SlotOf(VariableAt(index)).update = std::make_shared<T>(std::move(value));
+      std::shared_ptr<T>& update = variables_.SlotOf(VariableAt(index)).update;
+      if (update) Held().push_back(update);  // Enqueued work may still be writing the one that loses.
+      update = std::make_shared<T>(std::move(value));
     } else if (!bad_update_) {
       bad_update_ = index;
     }
@@ -55,7 +58,7 @@ class Call {
   /// Owns the executable and the variables' values, old and new. A `Run` that only enqueues work keeps this until the
   /// stream has finished it.
   std::shared_ptr<const void> KeepAlive() {
-    if (!held_) held_ = std::make_shared<std::vector<detail::Pin>>(1, executable_);
+    Held();
     return held_;
   }
 
@@ -63,8 +66,7 @@ class Call {
   friend struct detail::CallAccess;
   using Variables = detail::LockedVariables<T>;
 
-  Call(const LaunchConfig& config, absl::Span<const Input<T>> inputs, Variables& variables,
-       const detail::Pin& executable)
+  Call(const LaunchConfig& config, const InputSpan<T>& inputs, Variables& variables, const detail::Pin& executable)
       : config_(config), inputs_(inputs), variables_(variables), executable_(executable) {}
 
   // Work may have been enqueued even if `Run` failed or threw.
@@ -72,7 +74,12 @@ class Call {
     if (held_) variables_.ShareValues(*held_);
   }
 
-  Variable<T>* VariableAt(int index) const { return detail::InputAccess::VariableOf(inputs_[index]); }
+  std::vector<detail::Pin>& Held() {
+    if (!held_) held_ = std::make_shared<std::vector<detail::Pin>>(1, executable_);
+    return *held_;
+  }
+
+  Variable<T>* VariableAt(int index) const { return inputs_[index].variable; }
 
   bool IsWritable(int index) const {
     return index >= 0 && index < size() && detail::ConfigAccess::State(config_).roles[index].writable;
@@ -91,7 +98,7 @@ class Call {
   }
 
   const LaunchConfig& config_;
-  absl::Span<const Input<T>> inputs_;
+  const InputSpan<T>& inputs_;
   Variables& variables_;
   const detail::Pin& executable_;
   std::shared_ptr<std::vector<detail::Pin>> held_;
@@ -102,7 +109,7 @@ namespace detail {
 
 struct CallAccess {
   template <class T, class RunFunction>
-  static absl::Status Run(const LaunchConfig& config, absl::Span<const Input<T>> inputs, LockedVariables<T>& variables,
+  static absl::Status Run(const LaunchConfig& config, const InputSpan<T>& inputs, LockedVariables<T>& variables,
                           const Pin& executable, RunFunction&& run) {
     Call<T> call(config, inputs, variables, executable);
     absl::Status status = run(call);

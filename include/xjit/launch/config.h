@@ -10,6 +10,7 @@
 #include <xjit/launch/function_layout.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
@@ -53,8 +54,12 @@ struct ConfigState {
   FunctionLayout function;
   std::vector<InputRole> roles;
   CompileOptions options;
-  std::string text;  // Spells out all of the above without ambiguity, so it is also the config's identity.
+  std::string text;  // Spells out all of the above without ambiguity.
   std::size_t hash = 0;
+
+  /// What tells apart configs with the same text. Without a fingerprint nothing says that their bodies are the same, so
+  /// it is this object's address, which no other can have while a copy of the config exists.
+  std::uintptr_t instance() const { return function.fingerprint.empty() ? reinterpret_cast<std::uintptr_t>(this) : 0; }
 };
 
 inline CompileOptions SettleCompileOptions(const ResolvedDevice& device, const FunctionLayout& function,
@@ -101,7 +106,7 @@ inline std::string ConfigText(const ConfigState& state) {
   flag("has_ref_variables", function.has_ref_variables);
   flag("must_compile", function.must_compile);
 
-  absl::StrAppend(&text, " on ", detail::QuotedName(device.name), " ordinal=", device.ordinal);
+  absl::StrAppend(&text, " on ", detail::QuotedName(device.name.Canonical()), " ordinal=", device.ordinal);
   field("type", device.type);
   field("model", device.model);
   field("compile_for", device.compile_for);
@@ -127,6 +132,7 @@ struct ConfigAccess;
 /// their data.
 class LaunchConfig {
  public:
+  /// Without a fingerprint, each call makes a function of its own, which compiles anew: create it once and keep it.
   /// Errors: InvalidArgument, with the cause kUnknownDevice, kBadDevice or kBadLayout.
   static absl::StatusOr<LaunchConfig> Create(const DeviceDescription& device, FunctionLayout function,
                                              const ConfigOptions& options = {}) {
@@ -141,7 +147,7 @@ class LaunchConfig {
     state->function = std::move(function);
     state->roles = *std::move(roles);
     state->text = detail::ConfigText(*state);
-    state->hash = absl::HashOf(state->text);
+    state->hash = absl::HashOf(state->text, state->instance());
     return LaunchConfig(std::move(state));
   }
 
@@ -153,7 +159,7 @@ class LaunchConfig {
   /// Requires: `0 <= input < function().inputs`.
   InputKind kind(int input) const { return state_->roles[input].kind; }
 
-  const std::string& device_name() const { return state_->device.name; }
+  const std::string& device_name() const { return state_->device.name.text; }
   const std::string& device_type() const { return state_->device.type; }  ///< In capitals.
   const std::string& device_model() const { return state_->device.model; }
   int ordinal() const { return state_->device.ordinal; }
@@ -172,11 +178,12 @@ class LaunchConfig {
                                  " has no metadata: it is neither an XLA device nor a PjRt plug-in");
   }
 
-  /// One line. Two configs are equal exactly when these are.
+  /// One line, with every fact of the config.
   const std::string& ToString() const { return state_->text; }
 
+  /// Whether they share executables: one is a copy of the other, or they have a fingerprint and agree in every fact.
   friend bool operator==(const LaunchConfig& a, const LaunchConfig& b) {
-    return a.state_ == b.state_ || a.ToString() == b.ToString();
+    return a.state_ == b.state_ || (a.state_->instance() == b.state_->instance() && a.ToString() == b.ToString());
   }
   friend std::ostream& operator<<(std::ostream& out, const LaunchConfig& config) { return out << config.ToString(); }
   template <class Hasher>
@@ -195,6 +202,7 @@ namespace detail {
 
 struct ConfigAccess {
   static const ConfigState& State(const LaunchConfig& config) { return *config.state_; }
+  static bool IsLastCopy(const LaunchConfig& config) { return config.state_.use_count() == 1; }
 };
 
 /// Names the function in an error.

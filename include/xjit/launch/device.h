@@ -6,6 +6,7 @@
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 #include <absl/types/span.h>
+#include <xjit/launch/device_address.h>
 #include <xjit/launch/error.h>
 
 #include <optional>
@@ -51,7 +52,7 @@ inline constexpr char kHostPlatform[] = "Host";
 struct ResolvedDevice {
   std::string type;
   int ordinal = 0;
-  std::string name;
+  DeviceLabel name;
   std::string model;
   DeviceStyle style = DeviceStyle::kOther;
   std::string platform;
@@ -98,18 +99,30 @@ inline absl::Status SettleDeviceStyle(const DeviceDescription& given, absl::Span
   return absl::OkStatus();
 }
 
+/// `type` has a default, so a GPU that is described by its name alone would otherwise get code for the CPU.
+inline absl::Status CheckNameFitsType(const ResolvedDevice& device) {
+  const auto built_in = [](const std::string& type) { return type == "CPU" || type == "GPU" || type == "TPU"; };
+  const std::optional<DeviceAddress>& address = device.name.address;
+  if (!address || address->type == device.type || !built_in(address->type) || !built_in(device.type)) {
+    return absl::OkStatus();
+  }
+  return detail::InvalidLaunch(LaunchError::kBadDevice, "got type ", detail::QuotedName(device.type),
+                               ", but the name is that of a ", address->type);
+}
+
 inline absl::StatusOr<ResolvedDevice> ResolveDevice(const DeviceDescription& given,
                                                     absl::Span<const DeviceKind> kinds) {
   ResolvedDevice device;
   device.type = absl::AsciiStrToUpper(given.type);
   device.ordinal = given.ordinal;
-  device.name = given.name.empty() ? absl::StrCat(device.type, ":", given.ordinal) : given.name;
+  device.name = DeviceLabel(given.name.empty() ? absl::StrCat(device.type, ":", given.ordinal) : given.name);
   device.model = given.model;
-  const absl::Status status = given.type.empty()  ? detail::InvalidLaunch(LaunchError::kBadDevice, "type is empty")
-                              : given.ordinal < 0 ? detail::InvalidLaunch(LaunchError::kBadDevice, "got ordinal ",
-                                                                          given.ordinal, ", want 0 or more")
-                                                  : detail::SettleDeviceStyle(given, kinds, device);
-  if (!status.ok()) return WithContext(status, "device " + detail::QuotedName(device.name));
+  absl::Status status = given.type.empty()  ? detail::InvalidLaunch(LaunchError::kBadDevice, "type is empty")
+                        : given.ordinal < 0 ? detail::InvalidLaunch(LaunchError::kBadDevice, "got ordinal ",
+                                                                    given.ordinal, ", want 0 or more")
+                                            : detail::SettleDeviceStyle(given, kinds, device);
+  status.Update(detail::CheckNameFitsType(device));
+  if (!status.ok()) return WithContext(status, "device " + detail::QuotedName(device.name.text));
   return device;
 }
 

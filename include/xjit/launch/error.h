@@ -14,7 +14,7 @@ namespace xjit {
 /// Read it with `CauseOf<LaunchError>(status)`. An error from the back end's `Run` has no cause of this type.
 enum class LaunchError {
   kUnknownDevice,          ///< Nothing says what to compile for on this type of device.
-  kBadDevice,              ///< The device's description lacks something.
+  kBadDevice,              ///< The device's description lacks something, or contradicts itself.
   kBadLayout,              ///< The function has no name, or an index list is wrong.
   kNoMetadata,             ///< A plain device was asked for metadata.
   kBadInput,               ///< The inputs do not fit the layout.
@@ -24,8 +24,9 @@ enum class LaunchError {
   kBadUpdate,              ///< An update changes a dtype, or is not for a writable variable.
   kCompileFailed,          ///< The back end failed or threw, or the scheduler discarded the compile.
   kNoScheduler,            ///< Background mode on a cache that has no scheduler.
-  kDeclined,               ///< A warm-up, or a function that must compile, was declined.
+  kDeclined,               ///< A call that has no fallback could not get its executable.
   kNotKept,                ///< A warm-up's executable could not be kept.
+  kDeadlock,               ///< A call from inside `Run` or `Compile` could have deadlocked.
 };
 
 namespace detail {

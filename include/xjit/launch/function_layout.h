@@ -21,7 +21,9 @@ struct FunctionLayout {
   std::vector<int> constants = {};
   std::vector<int> resources = {};
   std::vector<int> read_only = {};  ///< The resources that it never updates, which launches can then share.
-  std::string fingerprint = {};     ///< Tells apart bodies that have the same name: a version, or a hash.
+  /// Identifies the body: a version, or a hash. Configs that agree in it and in all else share executables. Without
+  /// one, a config shares them only with its own copies.
+  std::string fingerprint = {};
   std::map<std::string, std::string> attributes = {};
   bool has_ref_variables = false;  ///< The graph has TensorFlow 1 variables, whose buffers others write unlocked.
   bool must_compile = false;       ///< There is no fallback: every mode is strict, and declining is an error.

@@ -2,11 +2,12 @@
 #pragma once
 
 #include <absl/status/statusor.h>
-#include <absl/types/span.h>
 #include <xjit/launch/config.h>
 #include <xjit/launch/error.h>
+#include <xjit/launch/input.h>
 #include <xjit/launch/key.h>
 #include <xjit/launch/locked_variables.h>
+#include <xjit/launch/nesting.h>
 #include <xjit/launch/signature.h>
 
 #include <cstddef>
@@ -19,12 +20,12 @@ namespace xjit::detail {
 }
 
 template <LaunchTensor T>
-[[gnu::cold]] absl::Status WrongInput(const LaunchConfig& config, int index, const Input<T>& input) {
+[[gnu::cold]] absl::Status WrongInput(const LaunchConfig& config, int index, const InputRef<T>& input) {
   if (!detail::IsResource(config.kind(index))) {
     return detail::InvalidLaunch(LaunchError::kBadInput, "got a variable, want a tensor");
   }
-  const Variable<T>* variable = InputAccess::VariableOf(input);
-  if (InputAccess::TensorOf(input)) {
+  const Variable<T>* variable = input.variable;
+  if (input.tensor) {
     return detail::InvalidLaunch(LaunchError::kBadInput, "got a tensor, want a variable");
   }
   if (!variable) return detail::InvalidLaunch(LaunchError::kEmptyHandle, "got a null variable");
@@ -34,21 +35,27 @@ template <LaunchTensor T>
 
 /// All that can be checked without locking a variable.
 template <LaunchTensor T>
-[[gnu::always_inline]] inline absl::Status CheckInputs(const LaunchConfig& config, absl::Span<const Input<T>> inputs) {
+[[gnu::always_inline]] inline absl::Status CheckInputs(const LaunchConfig& config, const InputSpan<T>& inputs) {
   const ConfigState& state = ConfigAccess::State(config);
   if (inputs.size() != state.roles.size()) [[unlikely]] {
     return detail::InFunction(config, detail::CheckInputCount(config, inputs.size()));
   }
-  for (int index = 0; const Input<T>& input : inputs) {
-    const Variable<T>* variable = InputAccess::VariableOf(input);
-    const bool fits = detail::IsResource(state.roles[index].kind) ? variable && variable->device() == state.device.name
-                                                                  : InputAccess::TensorOf(input) != nullptr;
+  for (int index = 0; index < std::ssize(inputs); ++index) {
+    const InputRef<T>& input = inputs[index];
+    const bool fits =
+        detail::IsResource(state.roles[index].kind)
+            ? input.variable && LockedVariables<T>::DeviceOf(*input.variable).SameDevice(state.device.name)
+            : input.tensor != nullptr;
     if (!fits) [[unlikely]] {
       return detail::InInput(config, index, detail::WrongInput(config, index, input));
     }
-    ++index;
   }
   return absl::OkStatus();
+}
+
+template <LaunchTensor T>
+[[gnu::cold]] absl::Status NotLocked(const LaunchConfig& config, const LockedVariables<T>& variables) {
+  return detail::InInput(config, *variables.out_of_order(), detail::LockOrderError("launch"));
 }
 
 template <PlainRange Range>
@@ -73,14 +80,14 @@ absl::Status AddConstant(const T& tensor, KeyWriter& key) {
 
 /// A key that no signature could have, such as one with a negative dimension, is left to miss and be refused then.
 template <LaunchTensor T>
-[[gnu::always_inline]] inline absl::Status WriteKey(const LaunchConfig& config, absl::Span<const Input<T>> inputs,
+[[gnu::always_inline]] inline absl::Status WriteKey(const LaunchConfig& config, const InputSpan<T>& inputs,
                                                     LockedVariables<T>& variables, KeyWriter& key) {
   const InputRole* roles = ConfigAccess::State(config).roles.data();
   for (int index = 0; index < std::ssize(inputs); ++index) {
-    const T* tensor = InputAccess::TensorOf(inputs[index]);
+    const T* tensor = inputs[index].tensor;
     int alias = kNoAlias;
     if (!tensor) {
-      Variable<T>* variable = InputAccess::VariableOf(inputs[index]);
+      Variable<T>* variable = inputs[index].variable;
       const int first = variables.SlotOf(variable).first_input;
       if (first != index) alias = first;
       tensor = LockedVariables<T>::Value(*variable);

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <absl/status/statusor.h>
-#include <absl/types/span.h>
 #include <xjit/launch/cache.h>
 #include <xjit/launch/call.h>
+#include <xjit/launch/input.h>
 #include <xjit/launch/launch_inputs.h>
 
 #include <concepts>
@@ -24,6 +24,8 @@ concept Backend = CompileBackend<B> && LaunchTensor<typename B::Tensor> &&
                     { backend.Run(executable, call, std::forward<Context>(context)...) } -> std::same_as<absl::Status>;
                   };
 
+/// A launch is declined only if its caller chose that: by lazy or background mode, a recompile limit, a deadline or a
+/// frozen cache. Otherwise it runs or fails.
 struct LaunchResult {
   std::optional<Decline> declined = {};  ///< If set, nothing ran and no variable changed.
 
@@ -36,7 +38,7 @@ template <CompileBackend B>
 class Launcher {
  public:
   using Tensor = typename B::Tensor;
-  using Inputs = absl::Span<const Input<Tensor>>;
+  using Inputs = InputSpan<Tensor>;
 
   /// Borrows `cache`, which must outlive the launcher.
   Launcher(CompileCache<B>& cache, const LaunchConfig& config, CompileMode mode = CompileMode::kStrict)
@@ -52,14 +54,14 @@ class Launcher {
   /// `Call::Donate`). Errors: the compile's, `Run`'s, or a `LaunchError` that names the input.
   template <class... Context>
     requires Backend<B, Context...>
-  absl::StatusOr<LaunchResult> Launch(Inputs inputs, Context&&... context) const {
+  absl::StatusOr<LaunchResult> Launch(const Inputs& inputs, Context&&... context) const {
     return LaunchBy(kNoDeadline, inputs, std::forward<Context>(context)...);
   }
 
   /// Likewise, but waits for another thread's compile only until `deadline`, which does not bound anything else.
   template <class... Context>
     requires Backend<B, Context...>
-  absl::StatusOr<LaunchResult> LaunchBy(Deadline deadline, Inputs inputs, Context&&... context) const {
+  absl::StatusOr<LaunchResult> LaunchBy(Deadline deadline, const Inputs& inputs, Context&&... context) const {
     if (absl::Status status = detail::CheckInputs(config_, inputs); !status.ok()) return status;
     std::unique_ptr<Prepared> prepared;
     for (int compiles = 0;; ++compiles) {
@@ -67,6 +69,7 @@ class Launcher {
       {
         detail::Pin executable;  // Outlives the locks, so that it is not destroyed under them.
         Variables variables(detail::ConfigAccess::State(config_), inputs);
+        if (variables.out_of_order()) return detail::NotLocked(config_, variables);
         if (absl::Status status = detail::WriteKey(config_, inputs, variables, key); !status.ok()) return status;
         const auto view = detail::KeyView::Of(config_, key.words());
         const bool unchanged = prepared && detail::SignatureAccess::Key(prepared->signature) == view;
@@ -91,16 +94,18 @@ class Launcher {
   /// rules for updates. So an interpreter can share variables with compiled launches. The cache is not consulted.
   template <class Run>
     requires std::same_as<std::invoke_result_t<Run&, Call<Tensor>&>, absl::Status>
-  absl::Status RunUncompiled(Inputs inputs, Run&& run) const {
+  absl::Status RunUncompiled(const Inputs& inputs, Run&& run) const {
     if (absl::Status status = detail::CheckInputs(config_, inputs); !status.ok()) return status;
     Variables variables(detail::ConfigAccess::State(config_), inputs);
+    if (variables.out_of_order()) return detail::NotLocked(config_, variables);
     return detail::CallAccess::Run(config_, inputs, variables, detail::Pin(), run);
   }
 
   /// What `Launch(inputs)` would compile now, for `CompileCache::WarmUp`.
-  absl::StatusOr<Signature> Describe(Inputs inputs) const {
+  absl::StatusOr<Signature> Describe(const Inputs& inputs) const {
     if (absl::Status status = detail::CheckInputs(config_, inputs); !status.ok()) return status;
     Variables variables(detail::ConfigAccess::State(config_), inputs);
+    if (variables.out_of_order()) return detail::NotLocked(config_, variables);
     detail::KeyWriter key;
     if (absl::Status status = detail::WriteKey(config_, inputs, variables, key); !status.ok()) return status;
     return detail::SignatureOf(config_, key.words());
@@ -124,7 +129,8 @@ class Launcher {
     absl::StatusOr<Signature> signature = detail::SignatureOf(config_, words);
     if (!signature.ok()) return signature.status();
     if (compiles == kMaxCompilesPerLaunch) {
-      if (config_.function().must_compile) return detail::DeclinedError(*signature, Decline::kVariablesChanging);
+      const bool has_fallback = !config_.function().must_compile && cache_->LimitsRecompiles(mode_);
+      if (!has_fallback) return detail::DeclinedError(*signature, Decline::kVariablesChanging);
       return LaunchResult{Decline::kVariablesChanging};
     }
     absl::StatusOr<detail::Fetched> fetched = cache_->Fetch(*signature, mode_, deadline);

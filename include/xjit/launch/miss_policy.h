@@ -25,10 +25,17 @@ constexpr std::uint64_t RetryGap(std::uint64_t streak, std::uint64_t max_gap) {
   return std::min((std::uint64_t{1} << std::min<std::uint64_t>(streak - 1, 63)) - 1, max_gap);
 }
 
+/// Strict mode has none by default, because its caller need not have a fallback.
+inline std::optional<std::uint64_t> RecompileLimit(const CacheOptions& options, CompileMode mode) {
+  constexpr std::uint64_t kDefault = 32;
+  return mode == CompileMode::kStrict ? options.recompile_limit : options.recompile_limit.value_or(kDefault);
+}
+
 /// Why a signature that has now been asked for `requests` times is not compiled, or nothing if it is.
 inline std::optional<Decline> Refusal(const CacheOptions& options, CompileMode mode, const CacheFamily& family,
                                       std::uint64_t requests) {
-  if (family.compiles >= options.recompile_limit && requests < options.hot_requests) return Decline::kRecompileLimit;
+  const std::optional<std::uint64_t> limit = detail::RecompileLimit(options, mode);
+  if (limit && family.compiles >= *limit && requests < options.hot_requests) return Decline::kRecompileLimit;
   if (mode == CompileMode::kLazy && family.ever_compiled && requests < options.lazy_requests) {
     return Decline::kNotYetHot;
   }
@@ -52,7 +59,8 @@ inline KeyWords NearestEntry(const CacheFamily& family, const KeyView& key) {
 }
 
 inline std::string ConfigChange(const LaunchConfig& was, const LaunchConfig& now) {
-  if (was.device_name() == now.device_name()) return "config" + detail::WasNow(was.ToString(), now.ToString());
+  if (ConfigAccess::State(was).device.name.SameDevice(ConfigAccess::State(now).device.name))
+    return "config" + detail::WasNow(was.ToString(), now.ToString());
   return "device" + detail::WasNow(detail::QuotedName(was.device_name()), detail::QuotedName(now.device_name()));
 }
 
@@ -71,6 +79,11 @@ inline std::pair<MissReason, std::string> ExplainMiss(CacheContents& contents, c
   if (!family.entries.empty()) {
     return {MissReason::kNewSignature,
             detail::DescribeDifferences(family.config, detail::NearestEntry(family, key), key.words)};
+  }
+  if (!contents.Lookalikes(family).empty()) {
+    return {MissReason::kNoFingerprint,
+            "the config has no fingerprint, so it shares nothing with an identical one from another "
+            "LaunchConfig::Create; reuse that one, or set a fingerprint"};
   }
   for (const CacheFamily* other : contents.FamiliesOf(detail::FunctionLabel(family.config.function().name), 2)) {
     if (other != &family) return {MissReason::kNewConfig, detail::ConfigChange(other->config, family.config)};

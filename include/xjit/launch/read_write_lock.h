@@ -12,6 +12,7 @@ namespace xjit::detail {
 class ReadWriteLock {
  public:
   void lock() {
+    if (!writer_waiting_.load(std::memory_order_relaxed) && mutex_.try_lock()) return;
     const std::lock_guard gate(gate_);
     writer_waiting_.store(true, std::memory_order_relaxed);
     mutex_.lock();

@@ -1,6 +1,7 @@
 // What a compiler is asked for: a config, and what it may know about each input.
 #pragma once
 
+#include <absl/base/attributes.h>
 #include <absl/status/statusor.h>
 #include <absl/strings/str_cat.h>
 #include <absl/types/span.h>
@@ -116,7 +117,7 @@ class Signature {
   }
 
   const LaunchConfig& config() const { return config_; }
-  absl::Span<const InputSpec> inputs() const { return inputs_; }
+  absl::Span<const InputSpec> inputs() const ABSL_ATTRIBUTE_LIFETIME_BOUND { return inputs_; }
 
   /// The config's kind for this input, except that an argument with no elements is a constant: its value is known.
   InputKind kind(int input) const {
