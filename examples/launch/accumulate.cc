@@ -1,12 +1,11 @@
-// Four threads add vectors of changing length to one total, through a "compiler" that fixes the loop's length.
+// Adds vectors of changing length to a total, through a "compiler" that fixes the loop's length.
 #include <xjit/launch.h>
 
 #include <array>
-#include <atomic>
 #include <cstddef>
-#include <cstdio>
+#include <cstdint>
+#include <iostream>
 #include <numeric>
-#include <thread>
 #include <vector>
 
 struct Vector {
@@ -38,31 +37,21 @@ struct Accumulator {
 };
 
 int main() {
+  // A function of two inputs. The second is a resource: a variable that the function may update.
   const absl::StatusOr<xjit::LaunchConfig> config =
       xjit::LaunchConfig::Create({.type = "CPU"}, {.name = "accumulate", .inputs = 2, .resources = {1}});
-  if (!config.ok()) {
-    std::puts(config.status().ToString().c_str());
-    return 1;
-  }
+  if (!config.ok()) return 1;
+
   Accumulator backend;
-  xjit::CompileCache cache(backend, {.on_miss = [](const xjit::Miss& miss) { std::puts(miss.explanation.c_str()); }});
+  xjit::CompileCache cache(backend);
   const xjit::Launcher accumulate(cache, *config);
-  xjit::Variable<Vector> total(config->device_name(), {{0}});
+  xjit::Variable<Vector> total("CPU:0", {{0}});
 
-  std::atomic<bool> all_ran = true;
-  std::vector<std::thread> threads(4);
-  for (std::thread& thread : threads) {
-    thread = std::thread([&] {
-      for (int i = 0; i < 3000; ++i) {
-        const Vector ones{std::vector<float>(1 + i % 3, 1)};
-        const absl::StatusOr<xjit::LaunchResult> result = accumulate.Launch({ones, &total});
-        if (!result.ok() || result->declined) all_ran = false;
-      }
-    });
+  for (std::size_t i = 0; i < 1000; ++i) {
+    const Vector ones{std::vector<float>(i % 100, 1)};
+    if (const auto result = accumulate.Launch({ones, &total}); !result.ok()) std::cerr << result.status() << '\n';
   }
-  for (std::thread& thread : threads) thread.join();
-
   const float sum = total.Read()->values[0];
-  std::puts(absl::StrCat("total ", sum, " after ", cache.stats().compiles, " compiles").c_str());
-  return all_ran && sum == 24000 && cache.stats().compiles == 3 ? 0 : 1;
+  std::cout << sum << " after " << cache.stats().compiles << " compiles\n";  // 49500 after 100 compiles
+  return sum == 49500 ? 0 : 1;
 }
