@@ -120,11 +120,13 @@ class LockedVariables {
     for (const int index : config.function.resources) {
       slots_.push_back({inputs[index].variable, index, config.roles[index].writable});
     }
-    std::ranges::sort(slots_, LockedBefore(), &Slot::variable);
+    if (!std::ranges::is_sorted(slots_, LockedBefore(), &Slot::variable)) {  // Most are passed in order of creation.
+      std::ranges::sort(slots_, LockedBefore(), &Slot::variable);
+    }
     auto last = slots_.begin();
     for (auto next = last + 1; next != slots_.end(); ++next) {
       if (next->variable != last->variable) {
-        *++last = *next;
+        if (++last != next) *last = *next;
       } else {
         last->first_input = std::min(last->first_input, next->first_input);
         last->exclusive |= next->exclusive;
