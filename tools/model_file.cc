@@ -105,8 +105,8 @@ std::vector<Reading> ReadingsOf(const fs::path& path) {
   const FileKind named = IsSavedModelName(path)        ? FileKind::kSavedModel
                          : HasExtension(path, ".onnx") ? FileKind::kOnnx
                                                        : FileKind::kGraphDef;
-  std::ranges::stable_partition(readings,
-                                [&](const Reading& reading) { return reading.kind == named && !reading.text; });
+  const auto first = std::ranges::find(readings, named, &Reading::kind);
+  std::rotate(readings.begin(), first, first + 1);
   return readings;
 }
 
