@@ -217,6 +217,13 @@ class Scope:
         return self.add("Sub", *results)
 
     def norm(self, rng, a, _):
+        if rng.random() < 0.5:  # Three twins with other outputs each, of which the model returns one.
+            scale = self.weights(rng, WIDTH)
+            forms = [[True], [True, True], [True, False, True]]
+            plain, with_mean, _ = [self.add("LayerNormalization", a, scale, outputs=form) for form in forms]
+            if self.depth == 0:
+                self.model.extra_outputs.append(with_mean[0])
+            return self.add("Add", self.add("Neg", with_mean[1]), self.add("Neg", plain))
         outputs = self.model.rng.choice([[True], [True, True], [True, False, True], [True, True, True]])
         names = self.add("LayerNormalization", a, self.weights(rng, WIDTH), outputs=outputs)
         return names if len(outputs) == 1 else self.add("Add", names[0], self.add("Tanh", names[-1]))
@@ -272,14 +279,14 @@ class Scope:
 
 class RandomModel:
     def __init__(self, seed):
-        self.rng, self.functions = random.Random(seed), {}
+        self.rng, self.functions, self.extra_outputs = random.Random(seed), {}, []
         self.risk = RISKS[seed % len(RISKS)]
         main = Scope(self)
         for name in "xy":
             main.define(name, name)
         main.grow(self.rng, self.rng.randint(4, 14))
         computed = sorted({name for names in main.names.values() for name in names} - set("xy"))
-        outputs = [main.result(self.rng), *self.rng.sample(computed, min(2, len(computed)))]
+        outputs = [main.result(self.rng), *self.rng.sample(computed, min(2, len(computed))), *self.extra_outputs]
         graph = main.graph([matrix(name) for name in "xy"], [matrix(name) for name in outputs])
         graph.value_info.extend(matrix(name) for name in computed if name not in outputs and self.rng.random() < 0.5)
         self.proto = helper.make_model(graph, ir_version=10, opset_imports=OPSETS, functions=self.functions.values())
