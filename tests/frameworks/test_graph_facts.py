@@ -1,5 +1,6 @@
 """What the graph adapters assume of TensorFlow and ONNX holds for the installed ones."""
 
+import contextlib
 import re
 import subprocess
 from pathlib import Path
@@ -12,6 +13,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool
 from google.protobuf.descriptor import FieldDescriptor
 from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow.python.framework import op_def_registry
+from tensorflow.python.grappler import tf_optimizer
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -53,6 +55,11 @@ def test_each_field_of_the_schemas_is_the_frameworks(schema, root, message, tmp_
     assert len(seen) > 10
 
 
+def fresh_ops():
+    table = (ROOT / "include/xjit/interop/tensorflow/op_table.inc").read_text()
+    return [name for name in re.findall(r'{"(\w+)", [^"]*kFresh', table) if hasattr(tf.raw_ops, name)]
+
+
 def returns_an_input(name):
     """Tries the op on single rows, where a kernel is most tempted to. None if it accepts no such input."""
     op, found = op_def_registry.get(name), None
@@ -79,8 +86,51 @@ def returns_an_input(name):
 
 def test_an_op_listed_as_fresh_does_not_return_its_input():
     assert [returns_an_input(name) for name in ("Pack", "Unpack", "Squeeze")] == [True] * 3
-    table = (ROOT / "include/xjit/interop/tensorflow/op_table.inc").read_text()
-    fresh = [name for name in re.findall(r'{"(\w+)", [^"]*kFresh', table) if hasattr(tf.raw_ops, name)]
-    verdicts = {name: returns_an_input(name) for name in fresh}
+    verdicts = {name: returns_an_input(name) for name in fresh_ops()}
     assert [name for name, shares in verdicts.items() if shares] == []
-    assert list(verdicts.values()).count(False) > 80
+    assert list(verdicts.values()).count(False) > 70
+
+
+def tempting_calls(name):
+    """Calls of the op on one input, with constants that may be neutral, and on its own result."""
+    op, function = op_def_registry.get(name), getattr(tf.raw_ops, name)
+    typed = next((attr.allowed_values.list.type for attr in op.attr if attr.name == "T"), [tf.bool.as_datatype_enum])
+    for dtype in (tf.float32, tf.int32, tf.bool):
+        if typed and dtype.as_datatype_enum not in typed:
+            continue
+        x = tf.ensure_shape(tf.compat.v1.placeholder(dtype), [2, 2])  # Grappler distrusts a placeholder's shape.
+        others = [tf.constant(np.full(shape, n), dtype) for n in (0, 1) for shape in ([2], [2, 2])]
+        others += [tf.constant(np.eye(2), dtype), x]
+        names = [arg.name for arg in op.input_arg]
+        if len(names) == 1:
+            operands = [[x]]
+        else:
+            operands = [pair for other in others for pair in ([x, other], [other, x])] if len(names) == 2 else []
+        for tensors in operands:
+            with contextlib.suppress(TypeError, ValueError, NotImplementedError):
+                once = tf.nest.flatten(function(**dict(zip(names, tensors, strict=True))))[0]
+                yield once
+                if len(names) == 1:
+                    yield tf.nest.flatten(function(**{names[0]: tf.nest.flatten(function(**{names[0]: x}))[0]}))[0]
+
+
+def simplified_away(names):
+    """The ops of which Grappler turns some call into a view of its input."""
+    with tf.Graph().as_default() as graph:
+        results = {tf.identity(call).op.name: name for name in names for call in tempting_calls(name)}
+    meta_graph = tf.compat.v1.MetaGraphDef(graph_def=graph.as_graph_def())
+    meta_graph.collection_def["train_op"].node_list.value.extend(results)
+    nodes = {node.name: node for node in tf_optimizer.OptimizeGraph(tf.compat.v1.ConfigProto(), meta_graph).node}
+
+    def source(node):
+        while node.op in ("Identity", "Snapshot", "Reshape", "BroadcastTo", "EnsureShape"):
+            node = nodes[node.input[0].split(":")[0]]
+        return node
+
+    assert len(results) > 3 * len(names) // 2
+    return {name for result, name in results.items() if source(nodes[result]).op == "Placeholder"}
+
+
+def test_grappler_simplifies_no_fresh_op_into_its_input():
+    dropped = {"AddV2", "BiasAdd", "Mul", "RealDiv", "Pow", "Neg", "LogicalNot", "LogicalAnd"}
+    assert simplified_away(fresh_ops() + sorted(dropped)) == dropped

@@ -19,6 +19,14 @@ std::string WiringOfMetaGraph(const std::string& nodes, const std::string& rest)
   return Wiring(meta_graph.graph_def());
 }
 
+namespace tensorflow = schema::tf;
+
+absl::Status Shrink(tensorflow::GraphDef& graph_def) {
+  auto plan = xjit::PlanTensorFlowDedup(graph_def, {.keep = {"y"}});
+  if (!plan.ok()) return plan.status();
+  return std::move(*plan).Apply(graph_def);
+}
+
 std::string Signature(const std::string& role, const std::string& tensor) {
   return "signature_def { key: '" + role + "' value { " + role + " { key: 't' value { name: '" + tensor + "' } } } }";
 }
@@ -31,7 +39,9 @@ TEST_CASE("Where nothing says what is fed, neither twin's name survives") {
 }
 
 TEST_CASE("Where names to keep or a signature say what is fed, the survivor keeps its name") {
-  CHECK(Wiring(Deduplicated(FromText(kConstants), {.keep = {"y"}})) == "a; y a a:0 ^a");
+  auto graph = FromText(kConstants);
+  REQUIRE_OK(Shrink(graph));
+  CHECK(Wiring(graph) == "a; y a a:0 ^a");
   CHECK(WiringOfMetaGraph(kConstants, Signature("outputs", "y:0")) == "a; y a a:0 ^a");
 }
 

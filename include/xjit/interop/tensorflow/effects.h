@@ -130,7 +130,7 @@ class Effects {
 
   const std::vector<NodeId>& callers(std::uint32_t scope) const { return callers_[scope]; }
 
-  /// The scopes of the pure functions that something calls, each after those that it calls.
+  /// The scopes of the functions that a pure node calls, each after those that it calls.
   const std::vector<std::uint32_t>& pure_functions() const { return pure_functions_; }
 
  private:
@@ -245,6 +245,9 @@ class Effects {
       if (doubts[f] == 0) continue;
       for (const NodeId caller : callers_[f]) flags_[caller] |= kStateful;
     }
+    std::erase_if(pure_functions_, [&](std::uint32_t f) {
+      return std::ranges::none_of(callers_[f], [&](NodeId caller) { return Pure(caller); });
+    });
   }
 
   std::vector<std::uint16_t> flags_;              // By node.
