@@ -75,7 +75,7 @@ TEST_CASE("Model functions are deduplicated, and calls merge if the body is pure
                          OnnxNode("v " + op + " p") + OnnxNode("r Add u,v") + "}");
   };
   CHECK(OnnxMerges(model("Neg")));
-  CHECK(OnnxOutline(Deduplicated(model("Neg")).functions(0)) == "u=Neg(p) r=Add(u,u)");
+  CHECK(OnnxOutline(OnnxAfterDedup(model("Neg")).functions(0)) == "u=Neg(p) r=Add(u,u)");
   CHECK_FALSE(OnnxMerges(model("RandomUniformLike")));
 }
 

@@ -39,7 +39,7 @@ inline bool OnnxMerges(const std::string& text, const ModelDedupOptions& options
 /// For the two halves of a main graph.
 inline bool OnnxMerges(const std::string& a, const std::string& b) { return OnnxMerges(OnnxModel(a + b)); }
 
-inline schema::onnx::ModelProto Deduplicated(const std::string& text, DedupSummary* summary = nullptr) {
+inline schema::onnx::ModelProto OnnxAfterDedup(const std::string& text, DedupSummary* summary = nullptr) {
   auto model = ParseOnnx(text);
   auto plan = PlanOnnxDedup(model);
   REQUIRE_OK(plan.status());
@@ -67,7 +67,7 @@ std::string OnnxOutline(const Body& body) {
 
 /// The outline of a main graph after dedup.
 inline std::string OutlineAfter(const std::string& graph) {
-  return OnnxOutline(Deduplicated(OnnxModel(graph)).graph());
+  return OnnxOutline(OnnxAfterDedup(OnnxModel(graph)).graph());
 }
 
 inline std::string OnnxInt(const std::string& name, int value) {

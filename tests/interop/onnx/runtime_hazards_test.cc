@@ -109,11 +109,12 @@ std::string Declared(const std::string& field, const std::string& name, const st
 
 TEST_CASE("A survivor declares only the sizes that its twins declared too") {
   const std::string graph = kOnnxTwins + Declared("value_info", "a", "dim_value: 2 } dim { dim_value: 3");
-  const auto both = Deduplicated(OnnxModel(graph + Declared("value_info", "b", "dim_param: 'n' } dim { dim_value: 3")));
+  const auto both =
+      OnnxAfterDedup(OnnxModel(graph + Declared("value_info", "b", "dim_param: 'n' } dim { dim_value: 3")));
   REQUIRE(both.graph().value_info_size() == 1);
   const auto& shape = both.graph().value_info(0).type().tensor_type().shape();
   CHECK((!shape.dim(0).has_dim_value() && shape.dim(1).dim_value() == 3));
-  const auto alone = Deduplicated(OnnxModel(graph)).graph().value_info(0).type().tensor_type();
+  const auto alone = OnnxAfterDedup(OnnxModel(graph)).graph().value_info(0).type().tensor_type();
   CHECK((!alone.has_shape() && alone.elem_type() == 1));
 }
 

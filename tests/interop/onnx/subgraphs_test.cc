@@ -49,7 +49,7 @@ TEST_CASE("A constant that moves comes before its readers, and in a function it 
   CHECK(OutlineAfter(Branching("c", Adding("w"), Returning("Neg x")) + constant + OnnxOutput("k")) ==
         "k=Constant() c=If(y){t=Add(x,k)}{t=Neg(x)}");
   const std::string branch = OnnxWeight("w") + Returning("Add p,w");
-  const auto model = Deduplicated(OnnxModel("", OnnxFunction(OnnxNode("r If p", OnnxBranches(branch, branch)))));
+  const auto model = OnnxAfterDedup(OnnxModel("", OnnxFunction(OnnxNode("r If p", OnnxBranches(branch, branch)))));
   CHECK(OnnxOutline(model.functions(0)) == "w=Constant() r=If(p){t=Add(p,w)}{t=Add(p,w)}");
   CHECK(model.functions(0).node(0).attribute(0).t().int64_data(0) == 1);
 }
@@ -77,7 +77,7 @@ TEST_CASE("Pure nodes with equal subgraphs merge, whatever the names inside and 
   const std::string renamed = OnnxNode("m Neg x") + OnnxNode("n Abs m") + OnnxOutput("n");
   const std::string swapped = OnnxBody(Adding("v"), "else_branch") + OnnxBody(renamed, "then_branch");
   DedupSummary summary;
-  const auto model = Deduplicated(OnnxModel(Branching("a", then, otherwise) + OnnxNode("b If y", swapped)), &summary);
+  const auto model = OnnxAfterDedup(OnnxModel(Branching("a", then, otherwise) + OnnxNode("b If y", swapped)), &summary);
   CHECK(OnnxOutline(model.graph()) == "a=If(y){u=Neg(x) t=Abs(u)}{w; t=Add(x,w)}");
   CHECK((summary.nodes.before == 8 && summary.nodes.after == 4 && summary.initializers.after == 1));
   CHECK_FALSE(OnnxMerges(Branching("a", then, otherwise), Branching("b", otherwise, then)));
