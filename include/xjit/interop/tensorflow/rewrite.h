@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -22,35 +23,37 @@ namespace xjit::detail::tf {
 template <class GraphDef>
 class NewNames {
  public:
-  NewNames(const IndexedGraph<GraphDef>& graph, const DedupPlan& plan) : graph_(graph), plan_(plan) {}
+  NewNames(const IndexedGraph<GraphDef>& graph, const DedupPlan& plan)
+      : graph_(graph), plan_(plan), fates_(graph.size()) {
+    for (NodeId node = 0; node < fates_.size(); ++node)
+      fates_[node] = plan.removed(node) ? Fate::kRemoved : Fate::kSame;
+  }
 
-  /// Gives a node outside functions a name that the graph did not have, unless it has one already. Two nodes never get
-  /// the same, since each new name is the old one with one more part.
+  /// Gives a survivor outside functions a name that the graph did not have, unless it has one already. Two nodes never
+  /// get the same, since each new name is the old one with one more part.
   void Rename(NodeId node) {
-    renamed_.resize(graph_.size());
-    if (renamed_[node]) return;
-    renamed_[node] = true;
+    if (std::exchange(fates_[node], Fate::kRenamed) == Fate::kRenamed) return;
     const std::string stem = absl::StrCat(graph_.def(node)->name(), "/merged");
     std::string name = stem;
     for (std::size_t i = 1; graph_.Find(0, name) != kNoNode; ++i) name = absl::StrCat(stem, "_", i);
     names_.emplace(node, std::move(name));
   }
 
-  bool Changes(NodeId node) const { return plan_.removed(node) || Renamed(node); }
+  bool Changes(NodeId node) const { return fates_[node] != Fate::kSame; }
 
   std::string_view Of(NodeId node) const {
     const NodeId survivor = plan_.survivor(node);
-    return Renamed(survivor) ? names_.find(survivor)->second : graph_.local_name(survivor);
+    return fates_[survivor] == Fate::kRenamed ? names_.find(survivor)->second : graph_.local_name(survivor);
   }
 
   const absl::flat_hash_map<NodeId, std::string>& renamed() const { return names_; }
 
  private:
-  bool Renamed(NodeId node) const { return !renamed_.empty() && renamed_[node]; }
+  enum class Fate : std::uint8_t { kSame, kRemoved, kRenamed };
 
   const IndexedGraph<GraphDef>& graph_;
   const DedupPlan& plan_;
-  std::vector<bool> renamed_;  // By node, or empty. It spares most nodes a look into `names_`.
+  std::vector<Fate> fates_;  // By node.
   absl::flat_hash_map<NodeId, std::string> names_;
 };
 
