@@ -3,7 +3,7 @@ project('xjit', 'cpp',
     'import re; print(*re.findall("define XJIT_VERSION_[A-Z]+ ([0-9]+)", open("include/xjit/version.h").read()), sep=".")',
     check: true).stdout().strip(),
   license: 'Apache-2.0',
-  meson_version: '>=1.0',
+  meson_version: '>=1.1',
   # A target's files compile as one, which spares instantiating the same templates for each.
   default_options: ['cpp_std=c++20', 'warning_level=2', 'buildtype=custom', 'optimization=2', 'debug=false',
                     'b_ndebug=true', 'unity=on', 'unity_size=16'],
@@ -42,6 +42,11 @@ if have_cuda
   # The oldest supported device, as code that the driver can also compile for any later one; and Hopper.
   add_project_arguments('-std=c++20', '-gencode=arch=compute_75,code=compute_75', '-gencode=arch=compute_90,code=sm_90',
                         language: 'cuda')
+endif
+
+precompiled = declare_dependency()
+if get_option('precompile')
+  subdir('tests/precompiled')
 endif
 
 xjit_command = disabler()  # Set by tools/ where the command is built.

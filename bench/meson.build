@@ -2,5 +2,5 @@ google_benchmark = dependency('benchmark', required: wanted['benchmarks'], inclu
 
 subdir('gather')
 subdir('launch')
-executable('launch_bench', launch_bench_sources, dependencies: [xjit_dep, threads, google_benchmark])
+executable('launch_bench', launch_bench_sources, dependencies: [xjit_dep, precompiled, threads, google_benchmark])
 subdir('call_module')

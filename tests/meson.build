@@ -5,63 +5,49 @@ if not catch2.found()
 endif
 json = dependency('nlohmann_json', required: wanted['tests'], include_type: 'system', disabler: true)
 eigen = dependency('eigen3', required: wanted['tests'], include_type: 'system', disabler: true)
+dlpack = cpp.has_header('dlpack/dlpack.h', required: wanted['tests']) ? declare_dependency() : disabler()
+flatbuffers = dependency('flatbuffers', required: false, include_type: 'system',
+                         disabler: true).partial_dependency(compile_args: true, includes: true)
+python = find_program('python3', required: wanted['tests'], disabler: true)
+skip = find_program('support/skip')
 
 test_base = declare_dependency(
   include_directories: '.',
   compile_args: ['-DXJIT_SHARED_DATA="@0@"'.format(shared_data)],
-  dependencies: [xjit_dep, threads],
+  dependencies: [xjit_dep, threads, catch2],
 )
 # Optimizing a test takes far longer than it saves in running it.
 unoptimized = ['optimization=0']
-test_main = static_library('test_main', 'support/main.cc', dependencies: [test_base, catch2],
+test_main = static_library('test_main', 'support/main.cc', dependencies: [test_base, precompiled],
                            override_options: unoptimized)
-test_dep = declare_dependency(link_with: test_main, dependencies: [test_base, catch2])
+test_dep = declare_dependency(link_with: test_main, dependencies: test_base)
 
 allocation_counter = files('support/allocations.cc')
 
-# Each folder adds to these three.
-# `programs` maps a name to its `sources` or `objects`, `dependencies` and `suites`. The suite `threads`
-# is what ThreadSanitizer runs; the suite `conformance` reads the shared data and is skipped without it.
+# Each folder adds its test programs here. A name maps to `sources` or `objects`, `dependencies`, and `suites`, which
+# are its component's name and perhaps `threads`, for ThreadSanitizer. With `conformance`, the program's cases that are
+# tagged [conformance] are a test of their own, which reads the shared data and is skipped without it.
 programs = {}
-# `public_headers` maps a header to the dependencies it has beyond Abseil.
-public_headers = {}
-# `fuzzers` maps a name to its `sources`, `dependencies` and `corpus`, a list of folders of starting inputs.
-fuzzers = {}
 
 subdir('core')
 subdir('gather')
 subdir('graph')
 subdir('launch')
 subdir('call_module')
-if not is_disabler(xjit_command)
-  subdir('interop/onnx')
-  subdir('interop/tensorflow')
-  subdir('tools')
-endif
+subdir('interop')
+subdir('tools')
 
-skip = find_program('support/skip')
 foreach name, program : programs
-  suites = program.get('suites', [])
-  if 'conformance' in suites and not fs.is_dir(shared_data)
-    test(name, skip, args: 'no shared data at ' + shared_data, suite: suites)
-  else
-    binary = executable(name + '_test', program.get('sources', []), objects: program.get('objects', []),
-                        dependencies: [test_dep, program.get('dependencies', [])], override_options: unoptimized)
-    test(name, binary, suite: suites, timeout: 600)
+  binary = executable(name + '_test', program.get('sources', []), objects: program.get('objects', []),
+                      dependencies: [test_dep, precompiled, program.get('dependencies', [])],
+                      override_options: unoptimized)
+  test(name, binary, args: '~[conformance]', suite: program['suites'], timeout: 600)
+  if program.get('conformance', false)
+    test(name + '_conformance', fs.is_dir(shared_data) ? binary : skip, suite: program['suites'][0], timeout: 600,
+         args: fs.is_dir(shared_data) ? '[conformance]' : 'no shared data at ' + shared_data)
   endif
 endforeach
 
-foreach name, fuzzer : fuzzers
-  needs = [test_base, fuzzer.get('dependencies', [])]
-  if get_option('fuzz')
-    binary = executable(name + '_fuzzer', fuzzer['sources'], dependencies: needs, link_args: '-fsanitize=fuzzer')
-    test(name + '_fuzz', find_program('support/fuzz'), args: [binary, fuzzer.get('corpus', [])], suite: 'fuzz',
-         timeout: 0)
-  else
-    # Never built, but it gives clang-tidy the file's flags.
-    static_library(name + '_fuzzer', fuzzer['sources'], dependencies: needs, build_by_default: false)
-  endif
-endforeach
-
+subdir('fuzz')
 subdir('headers')
 subdir('docs')

@@ -8,11 +8,11 @@
 #include <string>
 #include <vector>
 
-#include "call_module/commands.h"
-#include "command.h"
-#include "dedup/arguments.h"
-#include "encapsulate/arguments.h"
-#include "text.h"
+#include "commands/call_module/commands.h"
+#include "commands/command.h"
+#include "commands/dedup/arguments.h"
+#include "commands/encapsulate/arguments.h"
+#include "io/text.h"
 
 namespace xjit::tools {
 namespace {

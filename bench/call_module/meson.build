@@ -1,1 +1,1 @@
-executable('call_module_bench', 'call_module_bench.cc', dependencies: [xjit_dep, google_benchmark, threads])
+executable('call_module_bench', 'call_module_bench.cc', dependencies: [xjit_dep, precompiled, google_benchmark, threads])

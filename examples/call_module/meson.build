@@ -1,1 +1,1 @@
-test('call_module_example', executable('call_module_example', 'check_module.cc', dependencies: xjit_dep))
+test('check_module', executable('check_module', 'check_module.cc', dependencies: example_dep), suite: 'examples')

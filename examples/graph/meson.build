@@ -1,4 +1,3 @@
-dedup_example = executable('dedup_example', 'dedup.cc', dependencies: xjit_dep)
-test('dedup_example', dedup_example)
-encapsulate_example = executable('encapsulate_example', 'encapsulate.cc', dependencies: xjit_dep)
-test('encapsulate_example', encapsulate_example)
+foreach name : ['dedup', 'encapsulate']
+  test(name, executable(name, name + '.cc', dependencies: example_dep), suite: 'examples')
+endforeach

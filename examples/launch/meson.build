@@ -1,3 +1,3 @@
-test('launch_example', executable('launch_example', 'accumulate.cc', dependencies: [xjit_dep, threads]))
-test('launch_background_example',
-     executable('launch_background_example', 'background.cc', dependencies: [xjit_dep, threads]))
+foreach name : ['accumulate', 'background']
+  test(name, executable(name, name + '.cc', dependencies: example_dep), suite: 'examples')
+endforeach

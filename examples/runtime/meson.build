@@ -1,3 +1,3 @@
 example_eigen = dependency('eigen3', required: wanted['examples'], include_type: 'system', disabler: true)
 test('example_runtime', executable('runtime', 'main.cc', dependencies: [example_dep, example_eigen]),
-     suite: 'threads', timeout: 120)
+     suite: ['examples', 'threads'], timeout: 120)

@@ -2,13 +2,13 @@
 #pragma once
 
 #include <absl/status/statusor.h>
+#include <xjit/graph/dedup/holds.h>
+#include <xjit/graph/dedup/survivors.h>
 #include <xjit/graph/dedup_plan.h>
 #include <xjit/graph/dedup_rules.h>
+#include <xjit/graph/detail/order.h>
+#include <xjit/graph/detail/regions.h>
 #include <xjit/graph/graph.h>
-#include <xjit/graph/holds.h>
-#include <xjit/graph/order.h>
-#include <xjit/graph/regions.h>
-#include <xjit/graph/survivors.h>
 
 #include <utility>
 #include <vector>

@@ -2,16 +2,16 @@
 #pragma once
 
 #include <absl/status/statusor.h>
-#include <xjit/graph/boundary.h>
-#include <xjit/graph/clusters.h>
-#include <xjit/graph/contraction.h>
+#include <xjit/graph/detail/deadness.h>
+#include <xjit/graph/detail/order.h>
 #include <xjit/graph/device_name.h>
+#include <xjit/graph/encapsulate/boundary.h>
+#include <xjit/graph/encapsulate/clusters.h>
+#include <xjit/graph/encapsulate/contraction.h>
+#include <xjit/graph/encapsulate/placement.h>
 #include <xjit/graph/encapsulation_plan.h>
 #include <xjit/graph/encapsulation_rules.h>
 #include <xjit/graph/graph.h>
-#include <xjit/graph/liveness.h>
-#include <xjit/graph/order.h>
-#include <xjit/graph/placement.h>
 
 #include <algorithm>
 #include <cstddef>

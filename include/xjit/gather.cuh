@@ -14,8 +14,8 @@
 #include <xjit/gather.h>  // IWYU pragma: export
 #include <xjit/gather/cuda/dispatch.h>
 #include <xjit/gather/cuda/error_reporting.h>
-#include <xjit/gather/cuda/error_slot.h>  // IWYU pragma: export
 #include <xjit/gather/cuda/gradient.h>
+#include <xjit/gather/error_slot.h>  // IWYU pragma: export
 #include <xjit/gather/cuda/halves.cuh>
 #include <xjit/gather/cuda/stream.cuh>
 

@@ -66,7 +66,8 @@ CallReport Replay(const json& record, const std::string& release, std::string_vi
   return CallValidator::Create(target)->Check(CallOf(record, module));
 }
 
-TEST_CASE("Every recorded verdict is matched, or needs a compiler or a text parser and is listed as not checked") {
+TEST_CASE("Every recorded verdict is matched, or needs a compiler or a text parser and is listed as not checked",
+          "[conformance]") {
   int matched = 0;
   int listed = 0;
   for (const json& record : json::parse(Contents(kData / "verdicts.json"))) {
@@ -97,7 +98,7 @@ TEST_CASE("Every recorded verdict is matched, or needs a compiler or a text pars
   CHECK(matched > 1500);
 }
 
-TEST_CASE("The table of VHLO ops is the recorded one") {
+TEST_CASE("The table of VHLO ops is the recorded one", "[conformance]") {
   const json recorded = json::parse(Contents(kData / "tables.json"))["vhlo_op_first_version"];
   CHECK(recorded.size() == std::size(detail::kVhloOps));
   for (const auto& item : recorded.items()) {
@@ -105,7 +106,7 @@ TEST_CASE("The table of VHLO ops is the recorded one") {
   }
 }
 
-TEST_CASE("Every truncation of a recorded module is refused, and seeded changes get an answer") {
+TEST_CASE("Every truncation of a recorded module is refused, and seeded changes get an answer", "[conformance]") {
   const CallValidator validator = *CallValidator::Create(*TensorFlowTarget("2.19"));
   for (const json& entry : json::parse(Contents(kData / "modules/index.json"))) {
     const std::string bytes = ModuleBytes(entry["file"]);
@@ -120,7 +121,7 @@ TEST_CASE("Every truncation of a recorded module is refused, and seeded changes 
   }
 }
 
-TEST_CASE("A damaged jax.export is refused, or its module lies within it") {
+TEST_CASE("A damaged jax.export is refused, or its module lies within it", "[conformance]") {
   const std::string bytes =
       Contents(kData / "containers" / GENERATE("single.jaxexport", "multi_poly.jaxexport", "unchecked.jaxexport"));
   REQUIRE_OK(ReadJaxExport(bytes).status());

@@ -1,2 +1,1 @@
-public_headers += {'xjit/version.h': []}
-programs += {'core': {'sources': files('core_test.cc')}}
+programs += {'core': {'sources': files('core_test.cc'), 'suites': ['core']}}

@@ -1,1 +1,1 @@
-test('docs', find_program('python3'), args: files('check_docs.py'))
+test('docs', python, args: files('check_docs.py'), suite: 'docs')

@@ -1,7 +1,7 @@
 // The gradient's bits where addition is not commutative, or differs between threads. This file is built optimized,
 // because it is vectorized loops that order their operands differently.
 #include <absl/functional/function_ref.h>
-#include <xjit/core/float16.h>
+#include <xjit/core/detail/float16.h>
 #include <xjit/gather.h>
 
 #include <algorithm>

@@ -1,7 +1,8 @@
-public_headers += {'xjit/launch.h': [xjit_dep]}
-
-launch = {'sources': files('config_test.cc', 'cache_test.cc', 'launcher_test.cc', 'defaults_test.cc',
-                            'fork_test.cc') + allocation_counter}
+launch = {
+  'sources': files('cache_test.cc', 'config_test.cc', 'defaults_test.cc', 'fork_test.cc', 'launcher_test.cc')
+             + allocation_counter,
+  'suites': ['launch'],
+}
 wrap_locks = ('-Wl,--wrap=pthread_mutex_lock,--wrap=pthread_rwlock_wrlock,--wrap=pthread_rwlock_trywrlock,' +
               '--wrap=pthread_rwlock_rdlock')
 # libc++ locks inside its own library, where the linker cannot redirect the calls.
@@ -12,13 +13,14 @@ endif
 
 programs += {
   'launch': launch,
-  'launch_threads': {'sources': files('interleaving_test.cc', 'nesting_test.cc', 'stress_test.cc'), 'suites': ['threads']},
+  'launch_threads': {'sources': files('interleaving_test.cc', 'nesting_test.cc', 'stress_test.cc'),
+                     'suites': ['launch', 'threads']},
 }
 
 # Only clang diagnoses these. The library is never built: it gives the test the file's flags.
 if cpp.get_id() == 'clang'
-  static_library('dangling', 'dangling.cc', dependencies: test_base, build_by_default: false,
+  static_library('dangling', 'dangling.cc', dependencies: [test_base, precompiled], build_by_default: false,
                  override_options: ['unity=off'])
-  test('launch_dangling', find_program('python3'),
-       args: [files('expect_diagnostics.py', 'dangling.cc'), meson.global_build_root()], timeout: 300)
+  test('launch_dangling', python, suite: 'launch',
+       args: [files('../support/expect_diagnostics.py', 'dangling.cc'), meson.global_build_root()], timeout: 300)
 endif

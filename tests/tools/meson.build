@@ -1,7 +1,17 @@
-public_headers += {'xjit/interop/onnx_external_data.h': [xjit_dep]}
-programs += {'onnx_external_data': {'sources': files('onnx_external_data_test.cc'), 'dependencies': [tool_io_dep]}}
+if is_disabler(xjit_command)
+  subdir_done()
+endif
 
-foreach name : ['input', 'output', 'external_data']
-  test('command_' + name, find_program('python3', required: wanted['tests'], disabler: true),
-       args: [files(name + '_test.py'), xjit_command], timeout: 300)
+programs += {'dedup_command': {'sources': files('dedup_command_test.cc', 'dedup_conformance_test.cc'),
+                               'dependencies': graph_commands_dep, 'suites': ['tools'], 'conformance': true}}
+
+foreach name : ['external_data', 'graph_commands', 'input', 'module_commands', 'output']
+  test(name, python, args: [files(name + '_test.py'), xjit_command], suite: 'tools', timeout: 300)
 endforeach
+
+if fs.is_dir(shared_data)
+  test('module_commands_conformance', python, suite: 'tools', timeout: 300,
+       args: [files('module_conformance_test.py'), xjit_command, shared_data / 'module' / 'data'])
+else
+  test('module_commands_conformance', skip, suite: 'tools', args: 'no shared data at ' + shared_data)
+endif

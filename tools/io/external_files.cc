@@ -6,7 +6,7 @@
 #include <system_error>
 #include <utility>
 
-#include "files.h"
+#include "io/files.h"
 
 namespace xjit::tools {
 

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "text.h"
+#include "io/text.h"
 
 namespace xjit::tools {
 

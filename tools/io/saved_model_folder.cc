@@ -8,8 +8,8 @@
 #include <system_error>
 #include <utility>
 
-#include "files.h"
 #include "io/file_names.h"
+#include "io/files.h"
 #include "io/staging.h"
 
 namespace xjit::tools {

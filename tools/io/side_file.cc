@@ -6,7 +6,7 @@
 #include <string>
 #include <system_error>
 
-#include "files.h"
+#include "io/files.h"
 #include "io/progress.h"
 
 namespace xjit::tools {

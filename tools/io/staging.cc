@@ -11,7 +11,7 @@
 #include <system_error>
 #include <tuple>
 
-#include "files.h"
+#include "io/files.h"
 
 namespace xjit::tools {
 namespace {

@@ -12,7 +12,7 @@ foreach name : ['tensorflow_graph', 'tensorflow_saved_model', 'onnx_model']
   schema_headers += generated[1]
 endforeach
 
-schema = static_library('schema', schema_sources, dependencies: protobuf,
+schema = static_library('schema', schema_sources, dependencies: [protobuf, precompiled],
                         override_options: ['warning_level=0', 'werror=false', 'unity=off'])
 schema_dep = declare_dependency(link_with: schema, sources: schema_headers, dependencies: protobuf,
                                 include_directories: include_directories('.', is_system: true))

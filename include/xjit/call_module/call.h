@@ -9,7 +9,7 @@
 #include <absl/strings/strip.h>
 #include <xjit/call_module/module_bytes.h>
 #include <xjit/call_module/summary.h>
-#include <xjit/call_module/text.h>
+#include <xjit/core/detail/text.h>
 
 #include <algorithm>
 #include <cstddef>

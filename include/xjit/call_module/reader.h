@@ -4,16 +4,16 @@
 #include <absl/status/statusor.h>
 #include <absl/strings/str_cat.h>
 #include <absl/types/span.h>
-#include <xjit/call_module/attributes.h>
-#include <xjit/call_module/call_graph.h>
-#include <xjit/call_module/codes.h>
-#include <xjit/call_module/cursor.h>
-#include <xjit/call_module/ir_walk.h>
-#include <xjit/call_module/op_roles.h>
-#include <xjit/call_module/reach.h>
+#include <xjit/call_module/analysis/call_graph.h>
+#include <xjit/call_module/analysis/reach.h>
+#include <xjit/call_module/bytecode/attributes.h>
+#include <xjit/call_module/bytecode/codes.h>
+#include <xjit/call_module/bytecode/cursor.h>
+#include <xjit/call_module/bytecode/ir_walk.h>
+#include <xjit/call_module/bytecode/op_roles.h>
+#include <xjit/call_module/bytecode/tables.h>
+#include <xjit/call_module/bytecode/types.h>
 #include <xjit/call_module/summary.h>
-#include <xjit/call_module/tables.h>
-#include <xjit/call_module/types.h>
 
 #include <algorithm>
 #include <cstddef>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <absl/types/span.h>
+#include <xjit/call_module/rules/vhlo_history.h>
 #include <xjit/call_module/summary.h>
-#include <xjit/call_module/vhlo_history.h>
 
 #include <cstddef>
 #include <cstdint>

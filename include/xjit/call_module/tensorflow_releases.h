@@ -1,4 +1,5 @@
-// TensorFlow's releases as targets. scripts/compare_tensorflow_releases.py confirms a row by running its release.
+// TensorFlow's releases as targets. tests/frameworks/compare_tensorflow_releases.py confirms a row by running its
+// release.
 #pragma once
 
 #include <absl/status/statusor.h>
@@ -6,7 +7,7 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/strip.h>
 #include <xjit/call_module/target.h>
-#include <xjit/call_module/text.h>
+#include <xjit/core/detail/text.h>
 
 #include <algorithm>
 #include <array>

@@ -5,15 +5,15 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
-#include <xjit/call_module/attribute_rules.h>
+#include <xjit/call_module/bytecode/codes.h>
 #include <xjit/call_module/call.h>
-#include <xjit/call_module/codes.h>
-#include <xjit/call_module/format_rules.h>
-#include <xjit/call_module/judgement.h>
-#include <xjit/call_module/lowering_rules.h>
 #include <xjit/call_module/reader.h>
 #include <xjit/call_module/report.h>
-#include <xjit/call_module/signature_rules.h>
+#include <xjit/call_module/rules/attribute.h>
+#include <xjit/call_module/rules/format.h>
+#include <xjit/call_module/rules/judgement.h>
+#include <xjit/call_module/rules/lowering.h>
+#include <xjit/call_module/rules/signature.h>
 #include <xjit/call_module/target.h>
 
 #include <algorithm>

@@ -8,8 +8,8 @@
 #include <xjit/gather/cpu/gradient.h>
 #include <xjit/gather/cpu/machine.h>
 #include <xjit/gather/cpu/threads.h>
+#include <xjit/gather/detail/sum.h>
 #include <xjit/gather/device.h>
-#include <xjit/gather/sum.h>
 
 #include <type_traits>
 

@@ -1,7 +1,7 @@
 // What an index means: the one definition that every device follows.
 #pragma once
 
-#include <xjit/core/host_device.h>
+#include <xjit/core/detail/host_device.h>
 
 #include <concepts>
 #include <cstdint>

@@ -5,7 +5,7 @@
 #include <absl/types/span.h>
 #include <xjit/core/shape.h>
 #include <xjit/core/status.h>
-#include <xjit/gather/buffers.h>
+#include <xjit/gather/detail/buffers.h>
 #include <xjit/gather/device.h>
 #include <xjit/gather/errors.h>
 #include <xjit/gather/index_rule.h>

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <absl/status/status.h>
+#include <xjit/gather/detail/sum.h>
 #include <xjit/gather/device.h>
 #include <xjit/gather/plan.h>
-#include <xjit/gather/sum.h>
 
 #include <cstdint>
 #include <vector>

@@ -4,11 +4,11 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/status/status.h>
 #include <absl/strings/str_cat.h>
+#include <xjit/graph/dedup/holds.h>
+#include <xjit/graph/dedup/value_numbering.h>
 #include <xjit/graph/dedup_rules.h>
-#include <xjit/graph/graph_stamp.h>
-#include <xjit/graph/holds.h>
-#include <xjit/graph/regions.h>
-#include <xjit/graph/twins.h>
+#include <xjit/graph/detail/graph_stamp.h>
+#include <xjit/graph/detail/regions.h>
 
 #include <algorithm>
 #include <cstddef>

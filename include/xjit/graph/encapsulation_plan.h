@@ -3,10 +3,10 @@
 
 #include <absl/status/status.h>
 #include <xjit/core/input_kind.h>
-#include <xjit/graph/clusters.h>
+#include <xjit/graph/detail/graph_stamp.h>
 #include <xjit/graph/device_name.h>
+#include <xjit/graph/encapsulate/clusters.h>
 #include <xjit/graph/graph.h>
-#include <xjit/graph/graph_stamp.h>
 
 #include <algorithm>
 #include <cstddef>

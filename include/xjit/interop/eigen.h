@@ -14,8 +14,8 @@
 #include <absl/types/span.h>
 #include <xjit/core/executor.h>
 #include <xjit/core/shape.h>
-#include <xjit/gather/buffers.h>
-#include <xjit/gather/layout.h>
+#include <xjit/gather/detail/buffers.h>
+#include <xjit/gather/detail/layout.h>
 
 #include <Eigen/Core>
 #include <atomic>

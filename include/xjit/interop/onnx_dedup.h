@@ -7,7 +7,7 @@
 #pragma once
 
 #include <xjit/interop/model_dedup.h>
-#include <xjit/interop/onnx/dedup_adapter.h>
+#include <xjit/interop/onnx/dedup/adapter.h>
 
 namespace xjit {
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include <xjit/interop/model_dedup.h>
-#include <xjit/interop/tensorflow/dedup_adapter.h>
+#include <xjit/interop/tensorflow/dedup/adapter.h>
 
 #include <type_traits>
 

@@ -7,10 +7,10 @@
 #pragma once
 
 #include <absl/status/statusor.h>
-#include <xjit/interop/tensorflow/clustered_graph.h>
-#include <xjit/interop/tensorflow/encapsulation_options.h>
-#include <xjit/interop/tensorflow/launch_specs.h>
-#include <xjit/interop/tensorflow/launch_writer.h>
+#include <xjit/interop/model_encapsulation.h>
+#include <xjit/interop/tensorflow/encapsulate/adapter.h>
+#include <xjit/interop/tensorflow/encapsulate/launch_specs.h>
+#include <xjit/interop/tensorflow/encapsulate/launch_writer.h>
 #include <xjit/interop/tensorflow/saved_model.h>
 
 #include <cstddef>

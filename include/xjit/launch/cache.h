@@ -3,7 +3,7 @@
 
 #include <absl/status/statusor.h>
 #include <absl/types/span.h>
-#include <xjit/launch/cache_core.h>
+#include <xjit/launch/cache/core.h>
 #include <xjit/launch/cache_options.h>
 #include <xjit/launch/signature.h>
 

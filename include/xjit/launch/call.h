@@ -2,11 +2,11 @@
 #pragma once
 
 #include <absl/status/status.h>
+#include <xjit/launch/cache/hit_table.h>
 #include <xjit/launch/config.h>
+#include <xjit/launch/detail/locked_variables.h>
 #include <xjit/launch/error.h>
-#include <xjit/launch/hit_table.h>
 #include <xjit/launch/input.h>
-#include <xjit/launch/locked_variables.h>
 
 #include <memory>
 #include <optional>
@@ -16,7 +16,7 @@
 namespace xjit {
 namespace detail {
 struct CallAccess;
-}
+}  // namespace detail
 
 /// Valid until `Run` returns, and the variables are locked for all that time. Indices are positions among the inputs.
 template <LaunchTensor T>

@@ -6,7 +6,7 @@
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 #include <absl/types/span.h>
-#include <xjit/launch/device_address.h>
+#include <xjit/launch/detail/device_address.h>
 #include <xjit/launch/error.h>
 
 #include <optional>

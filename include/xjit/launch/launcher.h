@@ -4,8 +4,8 @@
 #include <absl/status/statusor.h>
 #include <xjit/launch/cache.h>
 #include <xjit/launch/call.h>
+#include <xjit/launch/detail/launch_inputs.h>
 #include <xjit/launch/input.h>
-#include <xjit/launch/launch_inputs.h>
 
 #include <concepts>
 #include <memory>

@@ -8,8 +8,8 @@
 #include <xjit/core/dtype.h>
 #include <xjit/core/shape.h>
 #include <xjit/launch/config.h>
+#include <xjit/launch/detail/key.h>
 #include <xjit/launch/error.h>
-#include <xjit/launch/key.h>
 
 #include <algorithm>
 #include <cstddef>

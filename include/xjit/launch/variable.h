@@ -3,10 +3,10 @@
 
 #include <absl/status/statusor.h>
 #include <xjit/core/dtype.h>
-#include <xjit/launch/device_address.h>
+#include <xjit/launch/detail/device_address.h>
+#include <xjit/launch/detail/nesting.h>
+#include <xjit/launch/detail/read_write_lock.h>
 #include <xjit/launch/error.h>
-#include <xjit/launch/nesting.h>
-#include <xjit/launch/read_write_lock.h>
 #include <xjit/launch/tensor_traits.h>
 
 #include <atomic>

@@ -91,11 +91,11 @@ void CheckRecord(const json& record, const Runner& runner, const GatherOptions& 
   CHECK(std::string(status.message()).find(words) != std::string::npos);
 }
 
-TEST_CASE("Results and errors are those of TensorFlow's GatherV2") {
+TEST_CASE("Results and errors are those of TensorFlow's GatherV2", "[conformance]") {
   ForEachRecord("cases.jsonl", [](const json& record, const Runner& runner) { CheckRecord(record, runner, {}); });
 }
 
-TEST_CASE("The policies give the answers of NumPy, ONNX Runtime and JAX") {
+TEST_CASE("The policies give the answers of NumPy, ONNX Runtime and JAX", "[conformance]") {
   const std::map<std::string, GatherOptions> modes = {
       {"wrap", {.out_of_range = OutOfRange::kWrap}},
       {"clip", {.out_of_range = OutOfRange::kClamp}},
@@ -108,13 +108,13 @@ TEST_CASE("The policies give the answers of NumPy, ONNX Runtime and JAX") {
   });
 }
 
-TEST_CASE("ONNX's node tests pass where they are batch-dims gathers") {
+TEST_CASE("ONNX's node tests pass where they are batch-dims gathers", "[conformance]") {
   ForEachRecord("onnx_node_cases.jsonl", [](const json& record, const Runner& runner) {
     if (!record.at("batch_dims").is_null()) CheckRecord(record, runner, {.negative_from_end = true});
   });
 }
 
-TEST_CASE("Gradients are TensorFlow's") {
+TEST_CASE("Gradients are TensorFlow's", "[conformance]") {
   ForEachRecord("grad.jsonl", [](const json& record, const Runner& runner) {
     const GatherPlan plan = PlanOf(record).value();
     const Tensor upstream = Tensor(kFloat32, ShapeAt(record, "out_shape")).Holding<float>(record["upstream"]);

@@ -5,8 +5,8 @@
 #include <dlpack/dlpack.h>
 #include <sys/mman.h>
 #include <unistd.h>
-#include <xjit/core/float16.h>
-#include <xjit/core/host_device.h>
+#include <xjit/core/detail/float16.h>
+#include <xjit/core/detail/host_device.h>
 #include <xjit/core/shape.h>
 
 #include <cstddef>

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "graph/onnx_text.h"
+#include "interop/onnx/model_text.h"
 #include "onnx_model.pb.h"
 #include "support/catch.h"
 

@@ -2,8 +2,8 @@
 #include <string>
 #include <utility>
 
-#include "graph/tensorflow_text.h"
 #include "interop/tensorflow/dedup_verdict.h"
+#include "interop/tensorflow/graph_text.h"
 #include "support/catch.h"
 
 namespace xjit::testing {

@@ -1,11 +1,11 @@
 // The rules that keep a merge from misleading TensorFlow's optimizer, importer or converters.
 #include <absl/strings/str_cat.h>
-#include <xjit/interop/tensorflow/effects.h>
+#include <xjit/interop/tensorflow/dedup/effects.h>
 
 #include <string>
 
-#include "graph/tensorflow_text.h"
 #include "interop/tensorflow/dedup_verdict.h"
+#include "interop/tensorflow/graph_text.h"
 #include "support/catch.h"
 
 namespace xjit::testing {

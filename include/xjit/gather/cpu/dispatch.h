@@ -2,13 +2,13 @@
 #pragma once
 
 #include <absl/status/status.h>
-#include <xjit/gather/cpu/lines.h>
+#include <xjit/gather/cpu/hardware_gather.h>
+#include <xjit/gather/cpu/line_copy.h>
 #include <xjit/gather/cpu/locate.h>
 #include <xjit/gather/cpu/machine.h>
 #include <xjit/gather/cpu/pipeline.h>
 #include <xjit/gather/cpu/shuffle.h>
 #include <xjit/gather/cpu/threads.h>
-#include <xjit/gather/cpu/words.h>
 #include <xjit/gather/cpu/writer.h>
 #include <xjit/gather/device.h>
 #include <xjit/gather/plan.h>

@@ -5,9 +5,9 @@
 #include <absl/status/status.h>
 #include <xjit/gather/cpu/machine.h>
 #include <xjit/gather/cpu/threads.h>
+#include <xjit/gather/detail/sum.h>
 #include <xjit/gather/device.h>
 #include <xjit/gather/plan.h>
-#include <xjit/gather/sum.h>
 
 #include <algorithm>
 #include <cfenv>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <absl/functional/function_ref.h>
+#include <xjit/core/detail/host_device.h>
 #include <xjit/core/executor.h>
-#include <xjit/core/host_device.h>
 #include <xjit/gather/cpu/task_gate.h>
 
 #include <algorithm>

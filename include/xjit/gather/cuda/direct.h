@@ -2,7 +2,7 @@
 // warp's stores always coalesce, and short slices share a warp.
 #pragma once
 
-#include <xjit/core/host_device.h>
+#include <xjit/core/detail/host_device.h>
 #include <xjit/gather/cuda/divisor.h>
 #include <xjit/gather/cuda/portable.h>
 #include <xjit/gather/cuda/problem.h>

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <absl/status/status.h>
-#include <xjit/core/host_device.h>
+#include <xjit/core/detail/host_device.h>
 #include <xjit/gather/cuda/direct.h>
 #include <xjit/gather/cuda/error_reporting.h>
-#include <xjit/gather/cuda/launch.h>
 #include <xjit/gather/cuda/problem.h>
+#include <xjit/gather/cuda/queue.h>
 #include <xjit/gather/cuda/realign.h>
 #include <xjit/gather/cuda/staged.h>
 #include <xjit/gather/device.h>

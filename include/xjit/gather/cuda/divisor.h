@@ -1,7 +1,7 @@
 // Division by a number fixed at launch, as a multiplication: a GPU has no instruction for integer division.
 #pragma once
 
-#include <xjit/core/host_device.h>
+#include <xjit/core/detail/host_device.h>
 
 #include <bit>
 #include <cstdint>

@@ -3,9 +3,9 @@
 
 #include <absl/status/status.h>
 #include <absl/types/span.h>
-#include <xjit/gather/buffers.h>
-#include <xjit/gather/cuda/error_slot.h>
-#include <xjit/gather/cuda/launch.h>
+#include <xjit/gather/cuda/queue.h>
+#include <xjit/gather/detail/buffers.h>
+#include <xjit/gather/error_slot.h>
 #include <xjit/gather/errors.h>
 #include <xjit/gather/index_rule.h>
 #include <xjit/gather/plan.h>

@@ -3,13 +3,13 @@
 
 #include <absl/status/status.h>
 #include <absl/types/span.h>
-#include <xjit/core/host_device.h>
-#include <xjit/gather/buffers.h>
+#include <xjit/core/detail/host_device.h>
 #include <xjit/gather/cuda/error_reporting.h>
 #include <xjit/gather/cuda/gradient_kernels.h>
-#include <xjit/gather/cuda/launch.h>
+#include <xjit/gather/cuda/queue.h>
+#include <xjit/gather/detail/buffers.h>
+#include <xjit/gather/detail/sum.h>
 #include <xjit/gather/device.h>
-#include <xjit/gather/sum.h>
 
 #include <algorithm>
 #include <bit>

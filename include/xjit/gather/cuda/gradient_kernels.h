@@ -5,11 +5,11 @@
 // become entries of a list 16 times shorter, on which the same kernel runs again.
 #pragma once
 
-#include <xjit/core/host_device.h>
+#include <xjit/core/detail/host_device.h>
 #include <xjit/gather/cuda/divisor.h>
 #include <xjit/gather/cuda/indices.h>
 #include <xjit/gather/cuda/problem.h>
-#include <xjit/gather/sum.h>
+#include <xjit/gather/detail/sum.h>
 
 #include <cstdint>
 

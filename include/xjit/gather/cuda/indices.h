@@ -2,9 +2,9 @@
 // compiled once for all eight types.
 #pragma once
 
-#include <xjit/core/host_device.h>
-#include <xjit/gather/cuda/error_slot.h>
+#include <xjit/core/detail/host_device.h>
 #include <xjit/gather/cuda/portable.h>
+#include <xjit/gather/error_slot.h>
 #include <xjit/gather/index_rule.h>
 
 #include <cstdint>

@@ -2,7 +2,7 @@
 // its block and thread, so the same arithmetic runs under the host's sanitizers where there is no GPU.
 #pragma once
 
-#include <xjit/core/host_device.h>
+#include <xjit/core/detail/host_device.h>
 
 #include <atomic>
 #include <cstddef>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <absl/types/span.h>
-#include <xjit/core/host_device.h>
+#include <xjit/core/detail/host_device.h>
 #include <xjit/gather/cuda/divisor.h>
 #include <xjit/gather/cuda/indices.h>
 #include <xjit/gather/cuda/portable.h>

@@ -2,7 +2,7 @@
 // bytes. Those come from at most two slices, and are cut out of aligned loads.
 #pragma once
 
-#include <xjit/core/host_device.h>
+#include <xjit/core/detail/host_device.h>
 #include <xjit/gather/cuda/divisor.h>
 #include <xjit/gather/cuda/portable.h>
 #include <xjit/gather/cuda/problem.h>

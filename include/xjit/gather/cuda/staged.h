@@ -2,7 +2,7 @@
 // planes there in order, and picks from the copy.
 #pragma once
 
-#include <xjit/core/host_device.h>
+#include <xjit/core/detail/host_device.h>
 #include <xjit/gather/cuda/direct.h>
 #include <xjit/gather/cuda/divisor.h>
 #include <xjit/gather/cuda/portable.h>

@@ -5,7 +5,7 @@
 #include <absl/strings/str_cat.h>
 #include <cuda_runtime.h>
 #include <xjit/gather/cuda/gradient.h>
-#include <xjit/gather/cuda/launch.h>
+#include <xjit/gather/cuda/queue.h>
 #include <cub/device/device_radix_sort.cuh>
 #include <xjit/gather/cuda/halves.cuh>
 

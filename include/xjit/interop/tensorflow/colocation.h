@@ -2,8 +2,8 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <xjit/graph/detail/disjoint_sets.h>
 #include <xjit/graph/device_name.h>
-#include <xjit/graph/disjoint_sets.h>
 #include <xjit/interop/tensorflow/graph.h>
 
 #include <algorithm>

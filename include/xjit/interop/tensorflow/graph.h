@@ -5,8 +5,8 @@
 #include <absl/hash/hash.h>
 #include <absl/status/statusor.h>
 #include <absl/types/span.h>
+#include <xjit/graph/detail/id_table.h>
 #include <xjit/graph/graph.h>
-#include <xjit/graph/id_table.h>
 #include <xjit/interop/tensorflow/ops.h>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 // What is known of each of TensorFlow's ops.
 #pragma once
 
-#include <xjit/interop/attribute_key.h>
+#include <xjit/interop/detail/attribute_key.h>
 
 #include <algorithm>
 #include <cstddef>

@@ -1,0 +1,222 @@
+// A TensorFlow graph, with everything that PlanDedup asks about it.
+#pragma once
+
+#include <absl/status/statusor.h>
+#include <xjit/graph/dedup/writes.h>
+#include <xjit/graph/detail/regions.h>
+#include <xjit/interop/model_dedup.h>
+#include <xjit/interop/tensorflow/dedup/effects.h>
+#include <xjit/interop/tensorflow/dedup/fragility.h>
+#include <xjit/interop/tensorflow/dedup/identity.h>
+#include <xjit/interop/tensorflow/dedup/rewrite.h>
+#include <xjit/interop/tensorflow/graph.h>
+#include <xjit/interop/tensorflow/saved_model.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace xjit::detail::tf {
+
+template <class GraphDef>
+class DedupAdapter {
+ public:
+  using Model = GraphDef;
+
+  static absl::StatusOr<DedupAdapter> Create(const GraphDef& graph_def, const ModelDedupOptions& options,
+                                             const std::vector<Reference>& references) {
+    auto graph = IndexedGraph<GraphDef>::Create(graph_def);
+    if (!graph.ok()) return graph.status();
+    DedupAdapter adapter(*std::move(graph), options);
+    absl::Status status = adapter.Keep(options.keep, references);
+    if (status.ok()) status = adapter.identities_.ClassifyFunctions(adapter.graph_, adapter.effects_.pure_functions());
+    if (status.ok()) status = adapter.KeepForFragileNodes();
+    if (!status.ok()) return status;
+    adapter.KeepControlFlow();
+    return adapter;
+  }
+
+  const GraphDef& model() const { return graph_.graph_def(); }
+  const IndexedGraph<GraphDef>& graph() const { return graph_; }
+  const Identities<GraphDef>& identities() const { return identities_; }
+
+  AttributeKey AttributesOf(NodeId node) const {
+    return identities_.AttributesOf(graph_, node, fragility_.Exact(node));
+  }
+
+  std::string DescribeDifference(NodeId a, NodeId b) const {
+    if (graph_.scope(a) != graph_.scope(b)) return "they are not in the same function";
+    if (identities_.AttributesOf(graph_, a) != identities_.AttributesOf(graph_, b)) {
+      return identities_.DescribeDifference(graph_, a, b);
+    }
+    return "TensorFlow does not take them for equal, and " + DescribeFragility();
+  }
+
+  /// Empty if the caller or the model asked for it.
+  std::string DescribeKeep(NodeId node) const {
+    switch (roles_[node]) {
+      case Role::kFeedsFragile:
+        return graph_.name(node) + " is a node that TensorFlow may not merge, and " + DescribeFragility();
+      case Role::kFeedsSwitch:
+        return graph_.name(node) + " feeds a Switch, and converters tell conditionals apart by their operands";
+      case Role::kNextIteration:
+        return graph_.name(node) + " is a NextIteration, and each loop variable needs its own";
+      default:
+        return {};
+    }
+  }
+
+  auto Rules() const {
+    return DedupRules{
+        .pure = [this](NodeId node) { return effects_.Pure(node); },
+        .commutative = [this](NodeId node) { return effects_.Commutative(graph_, node, fragility_.Exact(node)); },
+        .writes = [this](NodeId node, std::size_t input) { return effects_.Writes(graph_, node, input); },
+        .aliases = [this](NodeId node, std::size_t input) { return effects_.Aliases(graph_, node, input); },
+        .stores = [this](NodeId node, std::size_t input) { return effects_.Stores(graph_, node, input); },
+        .loads = [this](NodeId node) { return effects_.Loads(graph_, node); },
+        .keep = [this](NodeId node) { return roles_[node] > Role::kFetched || graph_.Has(node, kPinned); },
+        .fetched = [this](NodeId node) { return roles_[node] == Role::kFetched; },
+        .flows = effects_.Flows(graph_),
+        .order = ExecutionOrder::kDataflow,
+    };
+  }
+
+  /// Takes "node", "node:0", "^node" and "node@function".
+  NodeId Find(std::string_view name) const {
+    const NodeId node = graph_.Find(0, NodePart(name));
+    const std::size_t at = name.find('@');
+    if (node != kNoNode || at == std::string_view::npos) return node;
+    const std::uint32_t function = graph_.FindFunction(name.substr(at + 1));
+    return function == 0 ? kNoNode : graph_.Find(function, NodePart(name.substr(0, at)));
+  }
+
+  DedupSummary::Count* CountFor(NodeId node, DedupSummary& summary) const {
+    if (graph_.def(node) == nullptr) return nullptr;
+    return graph_.scope(node) == 0 ? &summary.nodes : &summary.function_nodes;
+  }
+
+  void Apply(const DedupPlan& plan, GraphDef& graph_def) const {
+    NewNames<GraphDef> names(graph_, plan);
+    for (NodeId node = 0; !feeds_known_ && node < graph_.scopes()[0].end; ++node) {
+      if (plan.removed(node) && graph_.op(node).name != "NoOp") names.Rename(plan.survivor(node));
+    }
+    tf::Rewrite(graph_, identities_.colocation(), plan, names, graph_def);
+  }
+
+ private:
+  /// Why a node stays. Only a fetched one absorbs its twins.
+  enum class Role : std::uint8_t { kNone, kFetched, kFeedsFragile, kFeedsSwitch, kNextIteration, kKept };
+
+  DedupAdapter(IndexedGraph<GraphDef> graph, const ModelDedupOptions& options)
+      : graph_(std::move(graph)), effects_(graph_, options.ops), identities_(graph_), roles_(graph_.size()) {}
+
+  void Assign(NodeId node, Role role) { roles_[node] = std::max(roles_[node], role); }
+
+  absl::Status KeepForFragileNodes() {
+    absl::StatusOr<Fragility> fragility = Fragility::Find(graph_, effects_, identities_.colocation());
+    if (!fragility.ok() || fragility->example() == kNoNode) return fragility.status();
+    fragility_ = *std::move(fragility);
+    const absl::StatusOr<Regions> regions = Regions::Find(graph_);
+    if (!regions.ok()) return regions.status();
+    // A written node stays anyway, and the write is the better explanation.
+    const WrittenValues written = WrittenValues::Find(graph_, Rules(), *regions);
+    for (NodeId node = 0; node < graph_.size(); ++node) {
+      // Grappler leaves a fetched node out of its merges.
+      const bool held = roles_[node] == Role::kFetched ? fragility_.Exact(node) : fragility_.Held(node);
+      if (held && !written.Contains(node)) Assign(node, Role::kFeedsFragile);
+    }
+    return absl::OkStatus();
+  }
+
+  std::string DescribeFragility() const {
+    return "merging them could lead its optimizer to change what " + detail::OpAndName(graph_, fragility_.example()) +
+           " does";
+  }
+
+  absl::Status Keep(const std::vector<std::string>& names, const std::vector<Reference>& references) {
+    feeds_known_ = !names.empty() || std::ranges::any_of(references, &Reference::fetched);
+    for (const Reference& reference : references) {
+      const NodeId node = graph_.Find(graph_.FindFunction(reference.function), NodePart(reference.name));
+      if (node != kNoNode) Assign(node, reference.fetched ? Role::kFetched : Role::kKept);
+    }
+    if (names.empty()) {
+      std::vector<bool> unread(graph_.size());
+      tf::MarkUnread(graph_, unread);
+      for (NodeId node = 0; node < graph_.scopes()[0].end; ++node) {
+        if (unread[node] && roles_[node] == Role::kNone) Assign(node, Role::kKept);
+      }
+    }
+    for (const std::string& name : names) {
+      const NodeId node = Find(name);
+      if (node == kNoNode) {
+        return detail::GraphFailure(GraphError::kUnknownName, "cannot keep '", name, "': no node has that name");
+      }
+      Assign(node, Role::kKept);
+    }
+    for (std::uint32_t f = 1; f < graph_.scopes().size(); ++f) {
+      const auto& scope = graph_.scopes()[f];
+      for (NodeId result = scope.results; result < scope.end; ++result) {
+        detail::ForEachPredecessor(graph_, result, [&](NodeId node) { Assign(node, Role::kFetched); });
+      }
+      for (const auto& entry : scope.function->control_ret()) {
+        const NodeId node = graph_.Find(f, entry.second);
+        if (node == kNoNode) {
+          return detail::GraphFailure(GraphError::kDanglingInput, "function '", scope.function->signature().name(),
+                                      "' has a dangling control output: '", entry.second, "' names no node");
+        }
+        Assign(node, Role::kKept);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  /// TFLite and XLA rebuild If and While from TensorFlow 1's dataflow primitives. They join the conditionals that have
+  /// one predicate, which they look for behind any Identity, and TFLite then miscomputes results that have become
+  /// equal. So no Switch may gain another's predicate or data, and no loop variable another's NextIteration.
+  void KeepControlFlow() {
+    std::vector<bool> passed;  // The Identity nodes behind which the predicate has been found.
+    for (NodeId node = 0; node < graph_.size(); ++node) {
+      const OpKind kind = graph_.op(node).kind;
+      if (kind == OpKind::kNextIteration) Assign(node, Role::kNextIteration);
+      if (kind != OpKind::kSwitch || graph_.inputs(node).size() != 2) continue;
+      Assign(graph_.inputs(node)[0].node, Role::kFeedsSwitch);
+      passed.resize(graph_.size());
+      NodeId predicate = graph_.inputs(node)[1].node;
+      while (!passed[predicate] && graph_.op(predicate).name == "Identity" && !graph_.inputs(predicate).empty()) {
+        passed[predicate] = true;
+        predicate = graph_.inputs(predicate)[0].node;
+      }
+      if (!passed[predicate]) Assign(predicate, Role::kFeedsSwitch);
+    }
+  }
+
+  IndexedGraph<GraphDef> graph_;
+  Effects<GraphDef> effects_;
+  Identities<GraphDef> identities_;
+  Fragility fragility_;
+  std::vector<Role> roles_;
+  bool feeds_known_ = false;  // Otherwise the caller may feed any node outside functions.
+};
+
+}  // namespace xjit::detail::tf
+
+template <class GraphDef>
+struct xjit::GraphTraits<xjit::detail::tf::DedupAdapter<GraphDef>> {
+  using G = detail::tf::DedupAdapter<GraphDef>;
+  using Base = GraphTraits<detail::tf::IndexedGraph<GraphDef>>;
+  static std::size_t NodeCount(const G& g) { return g.graph().size(); }
+  static auto Inputs(const G& g, NodeId node) { return g.graph().inputs(node); }
+  static auto ControlInputs(const G& g, NodeId node) { return g.graph().control_inputs(node); }
+  static bool IsBackEdge(const G& g, NodeId from, NodeId to) { return Base::IsBackEdge(g.graph(), from, to); }
+  static std::string Name(const G& g, NodeId node) { return g.graph().name(node); }
+  static std::string_view Op(const G& g, NodeId node) { return g.identities().OpOf(g.graph(), node); }
+  static std::pair<std::uint32_t, detail::AttributeKey> Attributes(const G& g, NodeId node) {
+    return {g.graph().scope(node), g.AttributesOf(node)};
+  }
+  static std::string DescribeDifference(const G& g, NodeId a, NodeId b) { return g.DescribeDifference(a, b); }
+  static std::string DescribeKeep(const G& g, NodeId node) { return g.DescribeKeep(node); }
+};

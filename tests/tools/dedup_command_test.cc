@@ -1,0 +1,52 @@
+#include <absl/strings/match.h>
+#include <absl/strings/str_cat.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+#include <optional>
+#include <sstream>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "commands/dedup/dedup.h"
+#include "interop/tensorflow/graph_text.h"
+#include "io/text.h"
+#include "support/catch.h"
+
+namespace xjit::testing {
+namespace {
+
+/// The report of a dry run, or the error.
+std::string DryRun(const std::string& graph, std::vector<std::string> ops = {}) {
+  const auto path = std::filesystem::temp_directory_path() / absl::StrCat("xjit-dedup-test-", getpid(), ".pbtxt");
+  std::ofstream(path) << graph;
+  const std::ostringstream report;
+  std::streambuf* standard = std::cout.rdbuf(report.rdbuf());
+  const auto result = tools::RunDedup({path, std::nullopt, {}, std::move(ops), {}, false});
+  std::cout.rdbuf(standard);
+  std::filesystem::remove(path);
+  return result.ok() ? report.str() : std::string(result.status().message());
+}
+
+TEST_CASE("The report says what was merged or held back, and ops can be declared") {
+  const std::string graph =
+      Node("x Placeholder") + Node("a Neg x") + Node("b Neg x") + Node("out AddV2 a b") + Node("w MyOp b");
+  const std::string held = DryRun(graph), merged = DryRun(graph, {"MyOp: Pure, fresh"});
+  CHECK(absl::StartsWith(held, "Nodes: 5 before, 5 after\n"));
+  CHECK(absl::StrContains(held, "Held back:\n       1 Neg, written in place (a and b stay apart: b reaches MyOp w)\n"));
+  CHECK(absl::StartsWith(merged, "Nodes: 5 before, 4 after\n"));
+  CHECK(absl::EndsWith(merged, "Merged:\n       1 Neg\nNothing was written; -o names the output.\n"));
+  CHECK(DryRun(graph, {"MyOp:pure,writes=0"}) ==
+        "--op 'MyOp:pure,writes=0': an op that is stateful or writes is not pure");
+}
+
+TEST_CASE("Any bytes reach the terminal as text") {
+  CHECK(tools::Printable("caf\xC3\xA9 \\ \xF0\x9F\x98\x80") == "caf\xC3\xA9 \\ \xF0\x9F\x98\x80");
+  CHECK(tools::Printable("\x1B[2J\n\xC2\x9B\xFF\xC0\xAF\xE2\x80") == R"(\x1b[2J\x0a\xc2\x9b\xff\xc0\xaf\xe2\x80)");
+}
+
+}  // namespace
+}  // namespace xjit::testing

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+
+#include "commands/command.h"
+#include "commands/dedup/dedup.h"
+
+namespace xjit::tools {
+
+inline Command AddDedup(CLI::App& app) {
+  const auto given = std::make_shared<DedupArguments>();
+  CLI::App* dedup = app.add_subcommand("dedup", "Merge equal nodes of a TensorFlow or ONNX model");
+  dedup->add_option("IN", given->input, "A GraphDef (.pb, .pbtxt), a SavedModel or an .onnx file")->required();
+  AddOutput(*dedup, given->output);
+  dedup->add_option("--keep", given->keep, "A node that is fetched or fed; by default, those that nothing reads")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+  dedup->add_option("--op", given->ops, "Declare an op of your own: pure, stateful, commutative, fresh, writes=N")
+      ->type_name("OP:PROPERTY,...")
+      ->allow_extra_args(false);
+  dedup->add_option("--explain", given->explain, "Say why two nodes merge or stay apart")
+      ->type_name("NAME")
+      ->expected(2)
+      ->allow_extra_args(false);
+  dedup->add_flag("--json", given->json, "Report in JSON");
+  return {dedup, [given] { return RunDedup(*given); }};
+}
+
+}  // namespace xjit::tools
