@@ -16,7 +16,7 @@
 namespace xjit {
 
 /// Finds the nodes that an equal node can replace. Of equal nodes the first in a topological order survives, which in
-/// a graph that is already sorted is the lowest-numbered; only in a dataflow graph can a later one that must stay take
+/// a graph that is already sorted is the lowest-numbered; only in a dataflow graph can a later one that is fetched take
 /// its place. Never modifies or keeps `graph`.
 /// Errors: a `GraphError` naming the nodes, for a cycle, a dangling input or rules that were made for another graph.
 /// Cost: linear in nodes, edges and attributes, apart from sorting each node's unordered inputs, the veto, and a step

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/status/statusor.h>
+#include <xjit/core/detail/text.h>
 #include <xjit/graph/detail/deadness.h>
 #include <xjit/graph/detail/order.h>
 #include <xjit/graph/device_name.h>
@@ -57,15 +58,15 @@ auto PlanEncapsulation(const G& graph, const EncapsulationRules<Parts...>& rules
   if (absl::Status status = detail::CheckNodesOfRules(graph, rules); !status.ok()) return status;
   detail::Clusters clusters(*order, rules.cluster);
 
-  absl::StatusOr<detail::Liveness> liveness = detail::Liveness::Find(graph, *order, rules.control_flow);
-  if (!liveness.ok()) return liveness.status();
-  if (absl::Status status = liveness->Check(graph, clusters); !status.ok()) return status;
-  order = detail::OrderByCluster(graph, clusters, *liveness);
+  absl::StatusOr<detail::Deadness> deadness = detail::Deadness::Find(graph, *order, rules.control_flow);
+  if (!deadness.ok()) return deadness.status();
+  if (absl::Status status = deadness->Check(graph, clusters); !status.ok()) return status;
+  order = detail::OrderByCluster(graph, clusters, *deadness);
   if (!order.ok()) return order.status();
 
   std::vector<LaunchNode<Device>> launches(clusters.size());
   if (absl::Status status = detail::Placer(graph, rules, clusters).Place(launches); !status.ok()) return status;
-  detail::Wiring wiring = detail::BoundaryFinder(graph, rules, clusters, *liveness).Find(launches);
+  detail::Wiring wiring = detail::BoundaryFinder(graph, rules, clusters, *deadness).Find(launches);
   return EncapsulationPlan<Device>(
       {detail::GraphStamp(graph), std::move(clusters), *std::move(order), std::move(launches), std::move(wiring)});
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #define XJIT_VERSION_MAJOR 0
-#define XJIT_VERSION_MINOR 1
+#define XJIT_VERSION_MINOR 2
 #define XJIT_VERSION_PATCH 0
 
 /// For the preprocessor to compare: version 1.2.3 is 10203.

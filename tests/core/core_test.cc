@@ -1,5 +1,11 @@
+#include <xjit/core/detail/text.h>
+#include <xjit/core/dtype.h>
 #include <xjit/core/shape.h>
 #include <xjit/core/status.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
 
 #include "support/catch.h"
 
@@ -33,4 +39,25 @@ TEST_CASE("An element count overflows only if no dimension is zero") {
   CHECK(xjit::detail::ElementCount({kHuge, 3}) == 3 * kHuge);
   CHECK(xjit::detail::ElementCount({kHuge, kHuge, 0}) == 0);
   CHECK_FALSE(xjit::detail::ElementCount({kHuge, kHuge}).has_value());
+}
+
+TEST_CASE("An element type has one row, found by either of its names") {
+  using xjit::DType, xjit::detail::DTypeFacts, xjit::detail::FindDType;
+  for (const DTypeFacts& facts : xjit::detail::kDTypeFacts) {
+    CHECK(NameOf(*FindDType(&DTypeFacts::name, facts.name)) == facts.name);
+  }
+  CHECK(FindDType(&DTypeFacts::mlir_name, "f8E4M3FNUZ") == DType::kFloat8E4M3FNUZ);
+  CHECK_FALSE(FindDType(&DTypeFacts::mlir_name, "").has_value());
+  CHECK(DTypeSize(DType::kComplex64) == 8);
+  CHECK(DTypeSize(DType::kFloat6E2M3FN) == 0);
+  CHECK(NameOf(DType::kFirstCustom) == "dtype(256)");
+}
+
+TEST_CASE("A name in a message is printable and short, and so is a list") {
+  CHECK(xjit::detail::Quoted("a\n\x1b\"") == R"("a\n\x1b\"")");
+  CHECK(xjit::detail::Shown(std::string(201, 'a')) == std::string(200, 'a') + "...");
+  const auto number = [](std::size_t i) { return std::to_string(i); };
+  CHECK(xjit::detail::Abridged(5, " ", number, 2) == "0 1 2 3 4");
+  CHECK(xjit::detail::Abridged(6, " ", number, 2) == "0 1 (2 more) 4 5");
+  CHECK(xjit::detail::Listed(std::vector<std::string>()) == "none");
 }

@@ -1,4 +1,4 @@
-// Dedup where more than the edges matters: a program order, fetched nodes, and a later pass.
+// Dedup where more than the edges matters: a program order, and fetched nodes.
 #include <xjit/dedup.h>
 
 #include <string>
@@ -108,23 +108,6 @@ TEST_CASE("A fetched node stays and absorbs its later twins, and in a dataflow g
   const auto plan = PlanDedup(g, DedupRules{.pure = Always{}, .fetched = NodeIn({0, 3})});
   CHECK(plan->Explain(g, 0, 3) == "early and out2 stay apart: out2 is fetched");
   CHECK(plan->HeldBack(g).at(0).hold == Hold::kFetched);
-}
-
-TEST_CASE("Nothing upstream of two fragile nodes of one op is removed") {
-  TinyGraph g;
-  const Value c1 = g.Add("c1", "Const"), c2 = g.Add("c2", "Const"), c3 = g.Add("c3", "Const");
-  g.Add("draw1", "Draw", {g.Add("n", "Neg", {c1})});
-  const NodeId second = g.Add("draw2", "Draw", {g.Add("m", "Abs", {c2})}).node;
-  const DedupRules rules{.pure = Not(OpIs(g, {"Draw", "Toss"})), .writes = Never{}, .fragile = [](NodeId, Hold hold) {
-                           return hold == Hold::kImpure;
-                         }};
-  const auto plan = PlanDedup(g, rules);
-  CHECK(plan->Explain(g, c1.node, c2.node) ==
-        "c1 and c2 stay apart: without c2, the runtime could wrongly merge Draw draw2 with another node");
-  CHECK(plan->HeldBack(g).at(0).hold == Hold::kFeedsFragile);
-  CHECK(plan->survivor(c3.node) == c1.node);
-  g.nodes[second].op = "Toss";
-  CHECK(PlanDedup(g, rules)->removed_count() == 2);
 }
 
 }  // namespace

@@ -163,7 +163,7 @@ inline absl::StatusOr<CallInput> CallInput::Parse(std::string_view text) {
   }
   if (input.dtype.empty()) {
     return absl::InvalidArgumentError(absl::StrCat(
-        "input ", names::Quoted(text), ": want a dtype such as float32, bfloat16, int32 or bool, then [sizes]"));
+        "input ", detail::Quoted(text), ": want a dtype such as float32, bfloat16, int32 or bool, then [sizes]"));
   }
   if (open == std::string::npos) return input;
   if (lower.back() == (lower[open] == '[' ? ']' : ')')) {
@@ -172,7 +172,7 @@ inline absl::StatusOr<CallInput> CallInput::Parse(std::string_view text) {
   }
   if (input.shape) return input;
   return absl::InvalidArgumentError(
-      absl::StrCat("input ", names::Quoted(text), ": want sizes such as [2,3], [?,3] or [] after the dtype"));
+      absl::StrCat("input ", detail::Quoted(text), ": want sizes such as [2,3], [?,3] or [] after the dtype"));
 }
 
 inline std::string CallInput::ToString() const { return dtype + detail::call_module::PartialShapeText(shape); }

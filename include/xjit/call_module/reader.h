@@ -14,6 +14,7 @@
 #include <xjit/call_module/bytecode/tables.h>
 #include <xjit/call_module/bytecode/types.h>
 #include <xjit/call_module/summary.h>
+#include <xjit/core/detail/algorithm.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -141,12 +142,6 @@ class Summarizer {
   CallGraph calls_;
   int function_depth_ = 0;  // MLIR wraps a root that is not a module in one.
 };
-
-template <class T>
-void SortDistinct(std::vector<T>& items) {
-  std::ranges::sort(items);
-  items.erase(std::unique(items.begin(), items.end()), items.end());
-}
 
 inline void Summarize(const Tables& tables, ModuleSummary& summary) {
   summary.dialects = tables.dialects();

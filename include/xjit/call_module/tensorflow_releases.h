@@ -7,6 +7,7 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/strip.h>
 #include <xjit/call_module/target.h>
+#include <xjit/core/detail/algorithm.h>
 #include <xjit/core/detail/text.h>
 
 #include <algorithm>
@@ -199,8 +200,8 @@ inline std::vector<std::string> TensorFlowReleases() {
 inline absl::StatusOr<ModuleTarget> TensorFlowTarget(std::string_view release, std::string_view platform = "CPU") {
   namespace tables = detail::call_module;
   const std::string upper = absl::AsciiStrToUpper(absl::StripAsciiWhitespace(detail::AbslView(platform)));
-  if (!tables::Contains(tables::kPlatforms, upper)) {
-    return absl::InvalidArgumentError(absl::StrCat("platform: got ", tables::Quoted(platform),
+  if (!detail::Contains(tables::kPlatforms, upper)) {
+    return absl::InvalidArgumentError(absl::StrCat("platform: got ", detail::Quoted(platform),
                                                    ", want CPU, CUDA, ROCM or TPU",
                                                    upper == "GPU" ? " (a GPU is CUDA or ROCM)" : ""));
   }
@@ -211,7 +212,7 @@ inline absl::StatusOr<ModuleTarget> TensorFlowTarget(std::string_view release, s
     known.push_back(row.name);
   }
   return absl::InvalidArgumentError(
-      absl::StrCat("target: got ", tables::Quoted(release), ", want one of ", tables::Listed(known)));
+      absl::StrCat("target: got ", detail::Quoted(release), ", want one of ", detail::Listed(known)));
 }
 
 }  // namespace xjit

@@ -114,8 +114,8 @@ class CallValidator {
   /// element type.
   static absl::StatusOr<CallValidator> Create(ModuleTarget target) {
     namespace rules = detail::call_module;
-    target.name = rules::Shown(target.name);
-    target.platform = rules::Shown(absl::AsciiStrToUpper(target.platform));
+    target.name = detail::Shown(target.name);
+    target.platform = detail::Shown(absl::AsciiStrToUpper(target.platform));
     const auto invalid = [&](const auto&... parts) {
       return absl::InvalidArgumentError(absl::StrCat(target.name, ": ", parts...));
     };
@@ -129,13 +129,14 @@ class CallValidator {
     }
     if (target.platform.empty()) return invalid("platform: got none, want a name such as CPU");
     if (!target.allow_disabled_checks && !target.disabled_checks.empty()) {
-      return invalid("it disables ", rules::Listed(target.disabled_checks, rules::Quoted),
+      return invalid("it disables ", detail::Listed(target.disabled_checks, detail::Quoted),
                      ", yet allows no disabled checks");
     }
     for (std::string& type : target.unsupported_element_types) {
       const std::string_view scalar = rules::ScalarNamed(type);
       if (scalar.empty()) {
-        return invalid("unsupported element type: got ", rules::Quoted(type), ", want a scalar such as f64 or float64");
+        return invalid("unsupported element type: got ", detail::Quoted(type),
+                       ", want a scalar such as f64 or float64");
       }
       type = scalar;
     }

@@ -3,6 +3,7 @@
 
 #include <absl/container/inlined_vector.h>
 #include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
 #include <absl/types/span.h>
 
 #include <cstdint>
@@ -29,9 +30,7 @@ inline std::optional<std::int64_t> ElementCount(absl::Span<const std::int64_t> d
 
 /// "[2,3]", or "[]" for a scalar.
 inline std::string ShapeText(absl::Span<const std::int64_t> dims) {
-  std::string text = "[";
-  for (const std::int64_t dim : dims) absl::StrAppend(&text, text.size() > 1 ? "," : "", dim);
-  return text + "]";
+  return absl::StrCat("[", absl::StrJoin(dims, ","), "]");
 }
 
 }  // namespace detail

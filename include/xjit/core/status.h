@@ -6,6 +6,7 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/string_view.h>
+#include <xjit/core/detail/text.h>
 
 #include <concepts>
 #include <cstdint>
@@ -32,9 +33,6 @@ template <class Cause>
 concept ErrorCause = std::is_enum_v<Cause> && requires {
   { CauseTraits<Cause>::kPayloadKey } -> std::convertible_to<absl::string_view>;
 };
-
-/// Before 2023, Abseil's string_view can be a type of its own, which StrCat wants instead of the standard one.
-constexpr absl::string_view AbslView(std::string_view text) { return {text.data(), text.size()}; }
 
 inline std::optional<std::int64_t> NumberInPayload(const absl::Status& status, absl::string_view key) {
   const auto payload = status.GetPayload(key);
@@ -69,7 +67,7 @@ std::optional<Cause> CauseOf(const absl::Status& status) {
 /// Puts "`where`: " before the message of an error, and keeps its code and cause.
 inline absl::Status WithContext(const absl::Status& status, std::string_view where) {
   if (status.ok()) return status;
-  absl::Status wrapped(status.code(), absl::StrCat(detail::AbslView(where), ": ", status.message()));
+  absl::Status wrapped(status.code(), detail::Cat(where, ": ", status.message()));
   status.ForEachPayload([&](absl::string_view key, const absl::Cord& value) { wrapped.SetPayload(key, value); });
   return wrapped;
 }

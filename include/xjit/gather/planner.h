@@ -3,9 +3,9 @@
 
 #include <absl/status/statusor.h>
 #include <absl/strings/ascii.h>
-#include <absl/strings/escaping.h>
 #include <absl/strings/str_cat.h>
 #include <absl/types/span.h>
+#include <xjit/core/detail/text.h>
 #include <xjit/core/shape.h>
 #include <xjit/core/status.h>
 #include <xjit/gather/errors.h>
@@ -39,8 +39,8 @@ inline absl::StatusOr<OutOfRange> ParseOutOfRange(std::string_view name) {
   if (lower == "fill") return OutOfRange::kFill;
   if (lower == "clamp" || lower == "clip") return OutOfRange::kClamp;
   if (lower == "wrap") return OutOfRange::kWrap;
-  return absl::InvalidArgumentError(absl::StrCat("gather: out_of_range is \"", absl::CHexEscape(detail::AbslView(name)),
-                                                 "\", want error, fill, clamp or wrap"));
+  return absl::InvalidArgumentError(
+      absl::StrCat("gather: out_of_range is ", detail::Quoted(name), ", want error, fill, clamp or wrap"));
 }
 
 /// Picks slices of params along one axis. The output's shape is that of params, with the axis replaced by the

@@ -93,10 +93,10 @@ class DedupPlan {
     }
     if (!held.status.ok()) return held;
 
-    detail::TwinFinder<G> twins(graph, survivors_, holds_.facts());
+    detail::ValueNumbering<G> numbering(graph, survivors_, holds_.facts());
     absl::flat_hash_map<std::pair<NodeId, RegionId>, NodeId> first_in_region;
     for (NodeId node = 0; node < survivors_.size(); ++node) {
-      NodeId twin = removed(node) ? node : twins.FirstEqualTo(node);
+      NodeId twin = removed(node) ? node : numbering.FirstEqualTo(node);
       if (twin != node && !regions_.Sees(node, twin)) {
         twin = first_in_region.try_emplace(std::pair(twin, regions_.Of(node)), node).first->second;
       }
@@ -127,7 +127,7 @@ class DedupPlan {
       if (hold(node) != Hold::kNone) return {node, hold(node)};
     }
     for (const NodeId node : {survivor(b), survivor(a)}) {
-      if (facts(node).stays != Hold::kNone) return {node, facts(node).stays};
+      if (facts(node).fetched) return {node, Hold::kFetched};
     }
     return {b, Hold::kVetoed};
   }

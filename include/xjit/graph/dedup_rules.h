@@ -44,7 +44,6 @@ enum class Hold : std::uint8_t {
   kReadsWritten,  ///< It reads a buffer that may be written, in a graph with a program order.
   kOwnsRegion,    ///< It holds a region, which its attributes do not describe.
   kFetched,       ///< Only in `DedupPlan::HeldBack`, since a fetched node can still absorb its twins.
-  kFeedsFragile,  ///< Likewise. A `fragile` node depends on it.
 };
 
 /// "written in place".
@@ -68,8 +67,6 @@ constexpr std::string_view NameOf(Hold hold) {
       return "holds a region";
     case Hold::kFetched:
       return "fetched";
-    case Hold::kFeedsFragile:
-      return "unsafe in the runtime";
   }
   return "none";
 }
@@ -122,7 +119,7 @@ template <std::predicate<NodeId> Pure, std::predicate<NodeId> Commutative = Neve
           detail::PredicateOrIfImpure<NodeId, std::size_t> Stores = detail::IfImpure,
           detail::PredicateOrIfImpure<NodeId> Loads = detail::IfImpure, std::predicate<NodeId> Keep = Never,
           std::predicate<NodeId, NodeId> Veto = Never, std::predicate<NodeId> Fetched = Never,
-          std::predicate<NodeId, Hold> Fragile = Never, std::predicate<NodeId> RegionsInAttributes = Never>
+          std::predicate<NodeId> RegionsInAttributes = Never>
 struct DedupRules {
   /// (node): it has no effect, and its outputs depend only on its inputs, its attributes and what it `loads`.
   Pure pure;
@@ -144,9 +141,6 @@ struct DedupRules {
   /// (node): the caller fetches it and never feeds it, so it is never removed, but absorbs its twins: the later ones,
   /// and in a dataflow graph the earlier ones too.
   Fetched fetched = {};
-  /// (node, hold): a later pass, such as the runtime's own, would wrongly merge it with another node of its op if
-  /// their inputs became the same. Where an op has two such nodes, nothing that they depend on is removed.
-  Fragile fragile = {};
   /// (node): its attributes describe the whole of the regions that it owns, and its inputs include every value that
   /// they use from outside. Only then can it merge, and its regions go with it.
   RegionsInAttributes regions_in_attributes = {};
@@ -183,8 +177,7 @@ absl::Status CheckDedupRules(const G& graph, const Rules& rules) {
                                 flow.to.node, ", but the graph has ", count, " nodes");
   }
   return detail::CheckPredicates(graph, rules.pure, rules.commutative, rules.writes, rules.aliases, rules.stores,
-                                 rules.loads, rules.keep, rules.veto, rules.fetched, rules.fragile,
-                                 rules.regions_in_attributes);
+                                 rules.loads, rules.keep, rules.veto, rules.fetched, rules.regions_in_attributes);
 }
 
 }  // namespace detail

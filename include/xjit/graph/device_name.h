@@ -5,10 +5,10 @@
 #include <absl/strings/ascii.h>
 #include <absl/types/span.h>
 #include <xjit/graph/graph.h>
+#include <xjit/graph/placement_traits.h>
 
 #include <algorithm>
 #include <charconv>
-#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -50,24 +50,6 @@ struct DeviceName {
     return Hash::combine(std::move(hash), name.job.value_or(""), name.replica.value_or(-1), name.task.value_or(-1),
                          name.type.value_or(""), name.number.value_or(-1));
   }
-};
-
-/// Specialize this to place clusters on your own type of device, with these static members:
-///
-///   Merge(a, b)          an optional device that satisfies both; associative and commutative
-///   ToString(device)     for messages
-///
-/// and, if soft placement should give way by degrees instead of dropping every request at once:
-///
-///   kRelaxations         how many degrees there are
-///   Relax(device, n)     what is left of a request at degree n, from 1 to kRelaxations
-template <class D>
-struct PlacementTraits;
-
-template <class D>
-concept PlacementDevice = std::copyable<D> && std::equality_comparable<D> && requires(const D& device) {
-  { PlacementTraits<D>::Merge(device, device) } -> std::same_as<std::optional<D>>;
-  { PlacementTraits<D>::ToString(device) } -> std::convertible_to<std::string>;
 };
 
 template <>
@@ -136,14 +118,14 @@ inline std::optional<DeviceName> ParseDeviceName(std::string_view text) {
 
 inline absl::StatusOr<DeviceName> DeviceName::Parse(std::string_view text) {
   if (std::optional<DeviceName> name = detail::ParseDeviceName(text)) return *std::move(name);
-  return detail::GraphFailure(GraphError::kMalformed, "'", detail::AbslView(text),
+  return detail::GraphFailure(GraphError::kMalformed, "'", text,
                               "' is not a device name; want parts of /job:NAME/replica:N/task:N/device:TYPE:N, or "
                               "/cpu:N or /gpu:N, with each N at most 2147483647");
 }
 
 inline absl::StatusOr<DeviceName> DeviceName::ParseFullOrLocal(std::string_view text) {
   DeviceName name;
-  const bool local = detail::ParseDevicePart(absl::StrCat("device:", detail::AbslView(text)), name);
+  const bool local = detail::ParseDevicePart(detail::Cat("device:", text), name);
   return local && name.type && name.number ? name : Parse(text);
 }
 

@@ -26,6 +26,23 @@ enum class ClusterError {
   kDeviceConflict,
 };
 
+/// "across_loops".
+constexpr std::string_view NameOf(ClusterError cause) {
+  switch (cause) {
+    case ClusterError::kAcrossLoops:
+      return "across_loops";
+    case ClusterError::kAcrossConditions:
+      return "across_conditions";
+    case ClusterError::kUnsupported:
+      return "unsupported";
+    case ClusterError::kReentered:
+      return "reentered";
+    case ClusterError::kDeviceConflict:
+      return "device_conflict";
+  }
+  return "refused";
+}
+
 namespace detail {
 
 template <>
@@ -35,8 +52,7 @@ struct CauseTraits<ClusterError> {
 
 template <class... Pieces>
 absl::Status ClusterFailure(ClusterError cause, std::string_view cluster, const Pieces&... pieces) {
-  return detail::WithCause(
-      absl::FailedPreconditionError(absl::StrCat("cluster ", detail::AbslView(cluster), " ", pieces...)), cause);
+  return detail::WithCause(absl::FailedPreconditionError(detail::Cat("cluster ", cluster, " ", pieces...)), cause);
 }
 
 /// The default of a rule that answers with a `T{}`.

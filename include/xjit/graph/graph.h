@@ -86,7 +86,7 @@ struct CauseTraits<GraphError> {
 
 template <class... Pieces>
 absl::Status GraphFailure(GraphError cause, const Pieces&... pieces) {
-  return detail::WithCause(absl::InvalidArgumentError(absl::StrCat(pieces...)), cause);
+  return detail::WithCause(absl::InvalidArgumentError(detail::Cat(pieces...)), cause);
 }
 
 inline constexpr std::size_t kMaxNodes = std::numeric_limits<std::int32_t>::max();

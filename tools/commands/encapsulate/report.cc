@@ -13,24 +13,6 @@
 #include "io/text.h"
 
 namespace xjit::tools {
-namespace {
-
-const char* NameOf(ClusterError cause) {
-  switch (cause) {
-    case ClusterError::kAcrossLoops:
-      return "across_loops";
-    case ClusterError::kAcrossConditions:
-      return "across_conditions";
-    case ClusterError::kReentered:
-      return "reentered";
-    case ClusterError::kDeviceConflict:
-      return "device_conflict";
-    default:
-      return "unsupported";
-  }
-}
-
-}  // namespace
 
 void LaunchReport::Add(EncapsulationSummary more) {
   std::ranges::move(more.launches, std::back_inserter(summary.launches));

@@ -5,6 +5,7 @@
 #include <absl/strings/str_cat.h>
 #include <xjit/call_module/rules/judgement.h>
 #include <xjit/call_module/tensorflow_releases.h>
+#include <xjit/core/detail/algorithm.h>
 
 #include <algorithm>
 #include <string>

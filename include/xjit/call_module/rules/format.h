@@ -7,6 +7,7 @@
 #include <xjit/call_module/rules/judgement.h>
 #include <xjit/call_module/rules/vhlo_history.h>
 #include <xjit/call_module/tensorflow_releases.h>
+#include <xjit/core/detail/algorithm.h>
 
 #include <algorithm>
 #include <iterator>

@@ -7,6 +7,7 @@
 #include <xjit/call_module/report.h>
 #include <xjit/call_module/summary.h>
 #include <xjit/call_module/target.h>
+#include <xjit/core/detail/algorithm.h>
 #include <xjit/core/detail/text.h>
 
 #include <algorithm>

@@ -6,6 +6,7 @@
 #include <xjit/call_module/bytecode/op_roles.h>
 #include <xjit/call_module/rules/judgement.h>
 #include <xjit/call_module/tensorflow_releases.h>
+#include <xjit/core/detail/algorithm.h>
 
 #include <algorithm>
 #include <cstddef>

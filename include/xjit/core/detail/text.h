@@ -1,41 +1,67 @@
-// Puts names from a file into messages, which stay short and ASCII whatever the names hold.
+// Putting users' names and lists into messages, which stay short and printable whatever the names hold.
 #pragma once
 
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_cat.h>
-#include <xjit/core/status.h>
+#include <absl/strings/string_view.h>
 
-#include <algorithm>
+#include <concepts>
 #include <cstddef>
 #include <string>
 #include <string_view>
 
-namespace xjit::detail::call_module {
+namespace xjit::detail {
+
+/// Before 2023, Abseil's string_view can be a type of its own, which its functions want instead of the standard one.
+constexpr absl::string_view AbslView(std::string_view text) { return {text.data(), text.size()}; }
+
+template <class Piece>
+decltype(auto) AbslPiece(const Piece& piece) {
+  if constexpr (std::same_as<Piece, std::string_view>) {
+    return detail::AbslView(piece);
+  } else {
+    return (piece);
+  }
+}
+
+/// absl::StrCat, which also takes a std::string_view with any Abseil.
+template <class... Pieces>
+std::string Cat(const Pieces&... pieces) {
+  return absl::StrCat(detail::AbslPiece(pieces)...);
+}
 
 inline constexpr std::size_t kMostShownBytes = 200;
 
+/// `text` in ASCII, with C's escapes, and cut short if it is long.
 inline std::string Shown(std::string_view text) {
-  return absl::CHexEscape(AbslView(text.substr(0, kMostShownBytes))) + (text.size() > kMostShownBytes ? "..." : "");
+  const bool cut = text.size() > kMostShownBytes;
+  return absl::CHexEscape(detail::AbslView(text.substr(0, kMostShownBytes))) + (cut ? "..." : "");
 }
 
-inline std::string Quoted(std::string_view text) { return absl::StrCat("\"", Shown(text), "\""); }
+/// Likewise, in double quotes.
+inline std::string Quoted(std::string_view text) { return absl::StrCat("\"", detail::Shown(text), "\""); }
 
-/// "a, b, c", or "none".
-template <class Names, class Format = std::string (*)(std::string_view)>
-std::string Listed(const Names& names, Format format = Shown) {
-  constexpr std::size_t kMostNames = 32;
-  if (names.empty()) return "none";
+/// Joins `describe(0)` to `describe(count - 1)`. Of a long list it shows the ends: "a, b, (96 more), y, z".
+template <class Describe>
+std::string Abridged(std::size_t count, const char* separator, Describe describe, std::size_t shown_at_each_end = 4) {
   std::string text;
-  for (std::size_t i = 0; i < std::min(names.size(), kMostNames); ++i) {
-    absl::StrAppend(&text, i > 0 ? ", " : "", format(names[i]));
+  for (std::size_t i = 0; i < count; ++i) {
+    if (i > 0) text += separator;
+    if (i == shown_at_each_end && count > 2 * shown_at_each_end + 1) {
+      absl::StrAppend(&text, "(", count - 2 * shown_at_each_end, " more)", separator);
+      i = count - shown_at_each_end;
+    }
+    text += describe(i);
   }
-  if (names.size() > kMostNames) absl::StrAppend(&text, " and ", names.size() - kMostNames, " more");
   return text;
 }
 
-template <class Names>
-constexpr bool Contains(const Names& names, std::string_view name) {
-  return std::find(std::begin(names), std::end(names), name) != std::end(names);
+/// "a, b, c", or "none". `format` turns each of `names` into text.
+template <class Names, class Format = std::string (*)(std::string_view)>
+std::string Listed(const Names& names, Format format = detail::Shown) {
+  constexpr std::size_t kShownAtEachEnd = 16;
+  if (names.empty()) return "none";
+  return detail::Abridged(names.size(), ", ", [&](std::size_t i) { return format(names[i]); }, kShownAtEachEnd);
 }
 
-}  // namespace xjit::detail::call_module
+}  // namespace xjit::detail

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <absl/strings/str_cat.h>
-#include <xjit/graph/dedup/fragile.h>
 #include <xjit/graph/dedup/reads.h>
 #include <xjit/graph/dedup/value_numbering.h>
 #include <xjit/graph/dedup/writes.h>
@@ -24,18 +23,14 @@ class Holds {
     }
     for (NodeId node = 0; node < facts_.size(); ++node) {
       facts_[node] = {.hold = HoldOn(graph, rules, regions, node),
-                      .stays = rules.fetched(node) ? Hold::kFetched : Hold::kNone,
+                      .fetched = static_cast<bool>(rules.fetched(node)),
                       .commutative = static_cast<bool>(rules.commutative(node))};
-    }
-    fragile_dependents_ = detail::FindFragileDependents(graph, rules, regions, facts_);
-    for (NodeId node = 0; node < fragile_dependents_.size(); ++node) {
-      if (fragile_dependents_[node] != kNoNode) facts_[node].stays = Hold::kFeedsFragile;
     }
   }
 
   const std::vector<NodeFacts>& facts() const { return facts_; }
 
-  /// "zeros2 reaches InplaceAdd acc2 through Reshape r". `hold` is one of the two in the node's facts.
+  /// "zeros2 reaches InplaceAdd acc2 through Reshape r".
   template <Graph G>
   std::string Describe(const G& graph, NodeId node, Hold hold) const {
     const std::string name = detail::NodeName(graph, node);
@@ -58,9 +53,6 @@ class Holds {
         return name + " holds a region, and regions are not compared";
       case Hold::kFetched:
         return name + " is fetched";
-      case Hold::kFeedsFragile:
-        return absl::StrCat("without ", name, ", the runtime could wrongly merge ",
-                            detail::OpAndName(graph, fragile_dependents_[node]), " with another node");
       case Hold::kNone:
       case Hold::kVetoed:
         break;
@@ -88,8 +80,7 @@ class Holds {
 
   WrittenValues written_;
   std::vector<NodeFacts> facts_;
-  std::vector<NodeId> writers_of_inputs_;   // By node, or empty.
-  std::vector<NodeId> fragile_dependents_;  // Likewise.
+  std::vector<NodeId> writers_of_inputs_;  // By node, or empty.
 };
 
 }  // namespace xjit::detail

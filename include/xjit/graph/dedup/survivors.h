@@ -65,19 +65,19 @@ std::vector<NodeId> ChooseSurvivors(const G& graph, const Rules& rules, const Re
                                     absl::Span<const NodeId> order, absl::Span<const NodeFacts> facts) {
   std::vector<NodeId> survivors(order.size());
   std::iota(survivors.begin(), survivors.end(), NodeId{0});
-  TwinFinder<G> twins(graph, survivors, facts);
+  ValueNumbering<G> numbering(graph, survivors, facts);
   TwinGroups<Rules> groups(rules, regions);
-  absl::flat_hash_map<NodeId, NodeId> successors;  // By leader: the member that must stay, and so survives instead.
+  absl::flat_hash_map<NodeId, NodeId> successors;  // By leader: a fetched member, which survives instead.
 
   for (const NodeId node : order) {
     if (facts[node].hold != Hold::kNone) continue;
-    const NodeId first = twins.FirstEqualTo(node);
+    const NodeId first = numbering.FirstEqualTo(node);
     const NodeId leader = first == node ? node : groups.LeaderFor(node, first);
     if (leader == node) continue;
-    if (facts[node].stays != Hold::kNone) {
+    if (facts[node].fetched) {
       // In a program order the leader's readers may come before `node`.
-      const bool can_succeed = rules.order == ExecutionOrder::kDataflow && facts[leader].stays == Hold::kNone &&
-                               regions.Of(leader) == regions.Of(node);
+      const bool can_succeed =
+          rules.order == ExecutionOrder::kDataflow && !facts[leader].fetched && regions.Of(leader) == regions.Of(node);
       if (!can_succeed || !successors.try_emplace(leader, node).second) continue;
     }
     groups.Join(leader, node);

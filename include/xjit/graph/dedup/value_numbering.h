@@ -1,9 +1,10 @@
-// Finding nodes that compute the same thing.
+// Value numbering: finding the nodes that compute the same thing.
 #pragma once
 
 #include <absl/container/inlined_vector.h>
 #include <absl/hash/hash.h>
 #include <absl/types/span.h>
+#include <xjit/core/detail/algorithm.h>
 #include <xjit/graph/dedup/signed_zeros.h>
 #include <xjit/graph/dedup_rules.h>
 #include <xjit/graph/detail/id_table.h>
@@ -20,8 +21,8 @@
 namespace xjit::detail {
 
 struct NodeFacts {
-  Hold hold = Hold::kNone;   ///< Why it merges with nothing.
-  Hold stays = Hold::kNone;  ///< Why it is never removed, though it may absorb others.
+  Hold hold = Hold::kNone;  ///< Why it merges with nothing.
+  bool fetched = false;
   bool commutative = false;
 };
 
@@ -36,8 +37,7 @@ struct Operands {
     if (commutative) std::sort(data.begin(), data.end());
     detail::ForEachControlInput(graph, node, [&](NodeId input) { control.push_back(survivors[input]); });
     if (control.size() < 2) return;
-    std::sort(control.begin(), control.end());
-    control.erase(std::unique(control.begin(), control.end()), control.end());
+    detail::SortDistinct(control);
   }
 
   friend bool operator==(const Operands&, const Operands&) = default;
@@ -49,13 +49,13 @@ bool SameOp(const G& graph, NodeId a, NodeId b) {
 }
 
 /// Most nodes have no twin, and the costly steps are random access to a large table and reading attributes. So a node
-/// goes through three sieves, each only if the one before has seen a node like it: its highest-numbered input, a hash
-/// of its op and inputs, and its whole content.
+/// is looked up in three steps, each only if the one before found a node like it: by its highest-numbered input, by its
+/// outline, which is a hash of its op and inputs, and by its whole content.
 template <DedupGraph G>
-class TwinFinder {
+class ValueNumbering {
  public:
   /// Borrows all three. The entries for a node and its inputs must be final before it is looked up.
-  TwinFinder(const G& graph, absl::Span<const NodeId> survivors, absl::Span<const NodeFacts> facts)
+  ValueNumbering(const G& graph, absl::Span<const NodeId> survivors, absl::Span<const NodeFacts> facts)
       : graph_(graph),
         survivors_(survivors),
         facts_(facts),
@@ -65,21 +65,21 @@ class TwinFinder {
 
   /// The first node given to this function that equals `node`, which may be `node` itself.
   NodeId FirstEqualTo(NodeId node) {
-    NodeId anchor = kNoNode;
+    NodeId latest_input = kNoNode;
     detail::ForEachPredecessor(graph_, node, [&](NodeId input) {
-      anchor = anchor == kNoNode ? survivors_[input] : std::max(anchor, survivors_[input]);
+      latest_input = latest_input == kNoNode ? survivors_[input] : std::max(latest_input, survivors_[input]);
     });
-    if (anchor == kNoNode) return File(node);
-    const NodeId first = first_reader_[anchor];
-    if (first == kNoNode) return first_reader_[anchor] = node;
-    // Only once, or a large first reader would be read again for every other.
+    if (latest_input == kNoNode) return LookUpByOutline(node);
+    const NodeId first = first_reader_[latest_input];
+    if (first == kNoNode) return first_reader_[latest_input] = node;
+    // Compare with the first reader only once, or one with large attributes would be read again for every other reader.
     if (Advance(first, Progress::kCompared) && Equal(first, node)) return first;
-    if (progress_[first] < Progress::kFiled) File(first);
-    return File(node);
+    if (progress_[first] < Progress::kInOutlineTable) LookUpByOutline(first);
+    return LookUpByOutline(node);
   }
 
  private:
-  enum class Progress : std::uint8_t { kSeen, kCompared, kFiled, kExamined };
+  enum class Progress : std::uint8_t { kSeen, kCompared, kInOutlineTable, kInContentTable };
 
   using Traits = GraphTraits<G>;
 
@@ -95,7 +95,7 @@ class TwinFinder {
     return absl::HashOf(std::string_view(Traits::Op(graph_, node)), operands.data, operands.control);
   }
 
-  /// Whether the node had not come that far yet.
+  /// Records that `node` has reached step `to`. Returns false if it already had.
   bool Advance(NodeId node, Progress to) { return std::exchange(progress_[node], std::max(progress_[node], to)) < to; }
 
   bool Equal(NodeId a, NodeId b) const {
@@ -104,21 +104,21 @@ class TwinFinder {
            detail::SameAttributes(Traits::Attributes(graph_, a), Traits::Attributes(graph_, b));
   }
 
-  NodeId File(NodeId node) {
-    Advance(node, Progress::kFiled);
+  NodeId LookUpByOutline(NodeId node) {
+    Advance(node, Progress::kInOutlineTable);
     Operands operands = OperandsOf(node);
     const std::size_t outline = Outline(node, operands);
     const NodeId similar = outlines_.FindOrAdd(outline, node, Always{});
     if (similar == node) return node;
-    if (Advance(similar, Progress::kExamined)) {
+    if (Advance(similar, Progress::kInContentTable)) {
       Operands its_operands = OperandsOf(similar);
       const std::size_t its_outline = Outline(similar, its_operands);
-      Examine(similar, its_outline, std::move(its_operands));
+      LookUpByContent(similar, its_outline, std::move(its_operands));
     }
-    return Examine(node, outline, std::move(operands));
+    return LookUpByContent(node, outline, std::move(operands));
   }
 
-  NodeId Examine(NodeId node, std::size_t outline, Operands operands) {
+  NodeId LookUpByContent(NodeId node, std::size_t outline, Operands operands) {
     Entry entry{node, std::move(operands), Traits::Attributes(graph_, node)};
     const auto next = static_cast<NodeId>(entries_.size());
     const NodeId found = by_content_.FindOrAdd(absl::HashOf(outline, entry.attributes), next, [&](NodeId index) {
@@ -133,7 +133,7 @@ class TwinFinder {
   const G& graph_;
   absl::Span<const NodeId> survivors_;
   absl::Span<const NodeFacts> facts_;
-  std::vector<NodeId> first_reader_;  // By anchor.
+  std::vector<NodeId> first_reader_;  // For each node, the first reader whose highest-numbered input it is.
   std::vector<Progress> progress_;
   IdTable outlines_;    // The first node with each hash of op and inputs.
   IdTable by_content_;  // Indexes `entries_`.

@@ -4,8 +4,8 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 #include <absl/container/inlined_vector.h>
+#include <xjit/core/detail/text.h>
 #include <xjit/graph/dedup_rules.h>
-#include <xjit/graph/detail/order.h>
 #include <xjit/graph/detail/regions.h>
 #include <xjit/graph/graph.h>
 

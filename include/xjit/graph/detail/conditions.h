@@ -3,6 +3,7 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/inlined_vector.h>
+#include <xjit/core/detail/algorithm.h>
 #include <xjit/graph/graph.h>
 
 #include <algorithm>
@@ -64,8 +65,7 @@ class Conditions {
 
   /// That any of `cases`, which `node` merges, holds.
   Id Any(NodeId node, std::vector<Id> cases) {
-    std::ranges::sort(cases);
-    cases.erase(std::unique(cases.begin(), cases.end()), cases.end());
+    detail::SortDistinct(cases);
     if (cases.empty() || cases[0] == kAlways) return kAlways;
     if (cases.size() == 1) return cases[0];
     const auto [known, added] = disjunctions_.try_emplace(cases);
@@ -83,7 +83,8 @@ class Conditions {
   /// The latest fact that only one of two different conditions has.
   Fact Difference(Id a, Id b) {
     while (a != kAlways && b != kAlways && cells_[a].fact == cells_[b].fact && Step()) {
-      a = cells_[a].rest, b = cells_[b].rest;
+      a = cells_[a].rest;
+      b = cells_[b].rest;
     }
     return std::max(cells_[a].fact, cells_[b].fact);
   }

@@ -1,4 +1,5 @@
-// When each node runs: in which loop, and under which conditions.
+// Deadness analysis: in which loop each node runs, and under which conditions. A node is dead in a run where a Switch
+// upstream of it took another side.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
@@ -18,19 +19,19 @@
 
 namespace xjit::detail {
 
-class Liveness {
+class Deadness {
  public:
   /// Loop 0 is the graph outside all loops.
   using LoopId = std::uint32_t;
 
   /// `order` is topological. Errors: kMalformed for control flow that contradicts the edges, kTooLarge.
   template <Graph G, class ControlFlowOf>
-  static absl::StatusOr<Liveness> Find(const G& graph, absl::Span<const NodeId> order, const ControlFlowOf& flow_of) {
-    Liveness liveness(order.size());
+  static absl::StatusOr<Deadness> Find(const G& graph, absl::Span<const NodeId> order, const ControlFlowOf& flow_of) {
+    Deadness deadness(order.size());
     for (const NodeId node : order) {
-      if (absl::Status status = liveness.Add(graph, node, flow_of); !status.ok()) return status;
+      if (absl::Status status = deadness.Add(graph, node, flow_of); !status.ok()) return status;
     }
-    if (!liveness.conditions_.exhausted()) return liveness;
+    if (!deadness.conditions_.exhausted()) return deadness;
     return detail::GraphFailure(GraphError::kTooLarge, "the graph's Switch conditions take more than ", kStepsPerNode,
                                 " steps a node to work out");
   }
@@ -88,7 +89,7 @@ class Liveness {
     std::string name;
   };
 
-  explicit Liveness(std::size_t count) : nodes_(count), conditions_(kStepsPerNode * count + kSpareSteps) {}
+  explicit Deadness(std::size_t count) : nodes_(count), conditions_(kStepsPerNode * count + kSpareSteps) {}
 
   template <class ControlFlowOf>
   Conditions::Id ConditionOf(Value value, const ControlFlowOf& flow_of) {

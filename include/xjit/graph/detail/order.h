@@ -3,6 +3,7 @@
 
 #include <absl/status/statusor.h>
 #include <absl/types/span.h>
+#include <xjit/core/detail/text.h>
 #include <xjit/graph/graph.h>
 
 #include <algorithm>
@@ -12,22 +13,6 @@
 #include <vector>
 
 namespace xjit::detail {
-
-/// Joins `describe(0)` to `describe(count - 1)`, leaving out the middle of a long list.
-template <class Describe>
-std::string Abridged(std::size_t count, const char* separator, Describe describe) {
-  constexpr std::size_t kShownAtEachEnd = 4;
-  std::string text;
-  for (std::size_t i = 0; i < count; ++i) {
-    if (i > 0) text += separator;
-    if (i == kShownAtEachEnd && count > 2 * kShownAtEachEnd + 1) {
-      absl::StrAppend(&text, "(", count - 2 * kShownAtEachEnd, " more)", separator);
-      i = count - kShownAtEachEnd;
-    }
-    text += describe(i);
-  }
-  return text;
-}
 
 /// Every node after its inputs, back edges aside. It stays as close as it can to `preferred`, which holds every node,
 /// or is empty for the order of their numbers.

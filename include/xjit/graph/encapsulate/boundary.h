@@ -1,6 +1,7 @@
 // The edges that cross each cluster's boundary, as the inputs, results and control edges of its launch node.
 #pragma once
 
+#include <xjit/core/detail/algorithm.h>
 #include <xjit/graph/detail/deadness.h>
 #include <xjit/graph/encapsulate/clusters.h>
 #include <xjit/graph/encapsulation_plan.h>
@@ -20,8 +21,8 @@ class BoundaryFinder {
  public:
   using Launch = LaunchNode<typename Rules::Device>;
 
-  BoundaryFinder(const G& graph, const Rules& rules, const Clusters& clusters, const Liveness& liveness)
-      : graph_(graph), rules_(rules), clusters_(clusters), liveness_(liveness) {}
+  BoundaryFinder(const G& graph, const Rules& rules, const Clusters& clusters, const Deadness& deadness)
+      : graph_(graph), rules_(rules), clusters_(clusters), deadness_(deadness) {}
 
   /// Sets everything in `launches` but their devices.
   Wiring Find(std::vector<Launch>& launches) && {
@@ -112,7 +113,7 @@ class BoundaryFinder {
     }
   }
 
-  bool FromSwitch(const Read& read) const { return liveness_.kind(read.value.node) == ControlFlow::kSwitch; }
+  bool FromSwitch(const Read& read) const { return deadness_.kind(read.value.node) == ControlFlow::kSwitch; }
 
   /// A compiler takes two resources for two variables, so all handles to one variable become one input. The launch
   /// still waits for the others: by a control edge or, since that cannot tell a Switch's sides apart, an unread input.
@@ -154,8 +155,7 @@ class BoundaryFinder {
 
   void SortResults(Launch& launch) {
     std::vector<Value>& results = launch.results;
-    std::ranges::sort(results);
-    results.erase(std::unique(results.begin(), results.end()), results.end());
+    detail::SortDistinct(results);
     named_.clear();
     for (const Value value : results) named_.push_back({detail::NodeName(graph_, value.node), value});
     std::sort(named_.begin(), named_.end());
@@ -176,7 +176,7 @@ class BoundaryFinder {
   const G& graph_;
   const Rules& rules_;
   const Clusters& clusters_;
-  const Liveness& liveness_;
+  const Deadness& deadness_;
   Wiring wiring_;
   std::vector<Read> reads_;
   std::vector<Named> named_;

@@ -3,6 +3,7 @@
 
 #include <absl/status/statusor.h>
 #include <absl/types/span.h>
+#include <xjit/core/detail/text.h>
 #include <xjit/graph/detail/deadness.h>
 #include <xjit/graph/detail/order.h>
 #include <xjit/graph/encapsulate/clusters.h>
@@ -67,17 +68,17 @@ absl::Status RefuseCycle(const G& graph, const Clusters& clusters, std::vector<N
 
 /// Every node after its inputs, back edges aside, with each cluster's members side by side. Errors: kReentered.
 template <Graph G>
-absl::StatusOr<std::vector<NodeId>> OrderByCluster(const G& graph, const Clusters& clusters, const Liveness& liveness) {
+absl::StatusOr<std::vector<NodeId>> OrderByCluster(const G& graph, const Clusters& clusters, const Deadness& deadness) {
   const std::size_t count = GraphTraits<G>::NodeCount(graph);
-  const Contraction contraction{NodeLists(count + liveness.loop_count(), [&](auto add) {
+  const Contraction contraction{NodeLists(count + deadness.loop_count(), [&](auto add) {
     for (NodeId node = 0; node < count; ++node) {
       const NodeId leader = clusters.Leader(node);
       detail::ForEachPredecessor(graph, node, [&](NodeId input) {
         const NodeId from = clusters.Leader(input);
         if (from != leader && !detail::IsBackEdge(graph, input, node)) add(leader, from);
       });
-      if (liveness.kind(node) == ControlFlow::kEnter) add(count + liveness.loop(node), node);
-      if (liveness.kind(node) == ControlFlow::kExit) add(node, count + liveness.loop(node));
+      if (deadness.kind(node) == ControlFlow::kEnter) add(count + deadness.loop(node), node);
+      if (deadness.kind(node) == ControlFlow::kExit) add(node, count + deadness.loop(node));
     }
   })};
   const absl::StatusOr<std::vector<NodeId>> leaders = detail::TopologicalOrder(

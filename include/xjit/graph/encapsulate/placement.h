@@ -28,9 +28,10 @@ std::string DescribeRequest(const G& graph, const DeviceRequest<Device>& request
       return absl::StrCat("colocated node ", name, " asks for ", device);
     case Tie::kVariable:
       return absl::StrCat("variable ", name, " is on ", device);
-    default:
-      return absl::StrCat(name, ", which shares a variable, asks for ", device);
+    case Tie::kVariableUser:
+      break;
   }
+  return absl::StrCat(name, ", which shares a variable, asks for ", device);
 }
 
 /// Members, colocation and variables tie nodes into groups that share one device, so clusters are placed by group.
@@ -74,7 +75,7 @@ class Placer {
         launches[cluster].reasons = launches[first].reasons;
         continue;
       }
-      Gather(tied[cluster], users[cluster]);
+      CollectRequests(tied[cluster], users[cluster]);
       if (absl::Status status = Settle(cluster, launches); !status.ok()) return status;
     }
     return absl::OkStatus();
@@ -114,9 +115,9 @@ class Placer {
     return rules_.device(node);
   }
 
-  /// Fills `requests_`, the variables' first. An outside user that disputes a variable's device has always had to
-  /// follow the variable, and has no say. One that does not may be what decides where the variable lives.
-  void Gather(absl::Span<const NodeId> tied, absl::Span<const NodeId> users) {
+  /// Fills `requests_`, the variables' first. A variable's users outside the cluster count too, since they may be what
+  /// decides where it lives. One that conflicts with the variable's own device is ignored, as the placer ignores it.
+  void CollectRequests(absl::Span<const NodeId> tied, absl::Span<const NodeId> users) {
     requests_.clear();
     const auto add = [&](NodeId node, Tie tie) {
       std::optional<Device> device = DeviceOf(node);

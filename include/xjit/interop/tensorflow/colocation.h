@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <xjit/core/detail/algorithm.h>
 #include <xjit/graph/detail/disjoint_sets.h>
 #include <xjit/graph/device_name.h>
 #include <xjit/interop/tensorflow/graph.h>
@@ -120,8 +121,7 @@ class Colocation {
 template <class NodeDef>
 void SetColocation(std::vector<std::string>& entries, NodeDef& def) {
   def.mutable_attr()->erase("_class");
-  std::ranges::sort(entries);
-  entries.erase(std::unique(entries.begin(), entries.end()), entries.end());
+  detail::SortDistinct(entries);
   for (const std::string& entry : entries) (*def.mutable_attr())["_class"].mutable_list()->add_s(entry);
 }
 

@@ -3,6 +3,7 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/status/status.h>
+#include <xjit/core/detail/algorithm.h>
 #include <xjit/graph/detail/order.h>
 #include <xjit/interop/detail/einsum.h>
 #include <xjit/interop/tensorflow/colocation.h>
@@ -153,8 +154,7 @@ class Identities {
   }
 
   static void AppendSet(AttributeKey& key, std::vector<NodeId> members) {
-    std::ranges::sort(members);
-    members.erase(std::unique(members.begin(), members.end()), members.end());
+    detail::SortDistinct(members);
     for (const NodeId member : members) key.Number('^', member);
   }
 
