@@ -7,11 +7,11 @@
 #include <absl/types/span.h>
 #include <xjit/graph/detail/id_table.h>
 #include <xjit/graph/graph.h>
+#include <xjit/interop/tensorflow/messages.h>
 #include <xjit/interop/tensorflow/ops.h>
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -21,12 +21,6 @@
 #include <vector>
 
 namespace xjit::detail::tf {
-
-template <class T>
-concept GraphDefMessage = requires(const T& graph) {
-  graph.node(0).attr();
-  graph.library().function(0).node_def(0);
-};
 
 /// Attributes that passes look for, noted in the one walk over a node's attributes.
 enum Marks : std::uint8_t {
@@ -42,21 +36,6 @@ enum Marks : std::uint8_t {
 
 /// The attributes that put a node in a cluster. Where it has both, the first counts.
 inline constexpr std::array<std::string_view, 2> kClusterAttrs = {"_xla_compile_id", "_XlaCluster"};
-
-inline std::optional<std::uint32_t> ParsePort(std::string_view digits) {
-  constexpr std::uint32_t kMaxPort = (1U << 30) - 1;
-  std::uint32_t port = 0;
-  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), port);
-  if (error != std::errc() || end != digits.data() + digits.size() || port > kMaxPort) return std::nullopt;
-  return port;
-}
-
-/// "x" of "x", "x:1" and "^x".
-inline std::string_view NodePart(std::string_view tensor) {
-  if (tensor.starts_with('^')) tensor.remove_prefix(1);
-  const std::size_t colon = tensor.rfind(':');
-  return colon != std::string_view::npos && ParsePort(tensor.substr(colon + 1)) ? tensor.substr(0, colon) : tensor;
-}
 
 /// Scope 0 is the graph itself, so node i is `graph.node(i)`. Scope f + 1 is library function f. No edge crosses
 /// scopes.

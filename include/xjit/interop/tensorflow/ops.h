@@ -2,6 +2,7 @@
 #pragma once
 
 #include <xjit/interop/detail/attribute_key.h>
+#include <xjit/interop/tensorflow/messages.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -47,13 +48,6 @@ inline const OpRow* FindOpRow(std::string_view name) {
   const OpRow* row =
       std::ranges::lower_bound(kOpTable, name, {}, [](const OpRow& r) { return std::string_view(r.name); });
   return row != std::end(kOpTable) && row->name == name ? row : nullptr;
-}
-
-/// The attribute of a node, or null.
-template <class NodeDef>
-const auto* FindAttr(const NodeDef& node, std::string_view name) {
-  const auto found = node.attr().find(std::string(name));
-  return found == node.attr().end() ? nullptr : &found->second;
 }
 
 /// One declared input or output, which may stand for a list of tensors.
@@ -170,46 +164,6 @@ struct Op {
             Defaults(row->defaults)};
   }
 };
-
-/// The values of DataType that the passes look for.
-enum DataType : int {
-  kFloat = 1,
-  kDouble = 2,
-  kInt32 = 3,
-  kUint8 = 4,
-  kInt16 = 5,
-  kInt8 = 6,
-  kString = 7,
-  kComplex64 = 8,
-  kInt64 = 9,
-  kBool = 10,
-  kQint8 = 11,
-  kQuint8 = 12,
-  kQint32 = 13,
-  kBfloat16 = 14,
-  kQint16 = 15,
-  kQuint16 = 16,
-  kUint16 = 17,
-  kComplex128 = 18,
-  kHalf = 19,
-  kResource = 20,
-  kUint32 = 22,
-  kUint64 = 23,
-};
-
-/// The type in the attribute `name`, or 0.
-template <class NodeDef>
-int TypeAttr(const NodeDef& node, std::string_view name) {
-  const auto* attr = tf::FindAttr(node, name);
-  return attr == nullptr ? 0 : static_cast<int>(attr->type());
-}
-
-/// The string in the attribute `name`, or an empty one.
-template <class NodeDef>
-std::string_view StringAttr(const NodeDef& node, std::string_view name) {
-  const auto* attr = tf::FindAttr(node, name);
-  return attr == nullptr ? std::string_view() : attr->s();
-}
 
 /// Whether reordering the `count` inputs of a kCommutative op changes no bit of its result, but for a NaN's.
 inline bool CommutesExactly(std::string_view op, int type, std::size_t count) {
