@@ -1,7 +1,7 @@
 // Every recorded graph, against what Grappler and ONNX Runtime leave of it.
 #include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
-#include <xjit/interop/tensorflow/ops.h>
+#include <xjit/interop/tensorflow/op_table.h>
 #include <nlohmann/json.hpp>
 
 #include <filesystem>

@@ -2,8 +2,8 @@
 
     tests/frameworks/run python tools/generate/tensorflow_ops.py > include/xjit/interop/tensorflow/op_table.inc
 
-include/xjit/interop/tensorflow/ops.h defines the columns. The registry says too little about effects and nothing about
-aliasing, so the patterns below add to it.
+include/xjit/interop/tensorflow/op_table.h defines the columns. The registry says too little about effects and nothing
+about aliasing, so the patterns below add to it.
 """
 
 import ctypes

@@ -4,7 +4,6 @@
 #include <absl/status/status.h>
 #include <absl/status/statusor.h>
 #include <xjit/dedup.h>
-#include <xjit/interop/detail/erase_elements.h>
 
 #include <cstddef>
 #include <map>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/container/inlined_vector.h>
+#include <xjit/interop/detail/protobuf.h>
 
 #include <bit>
 #include <charconv>
@@ -91,48 +92,6 @@ std::string PackValues(const Values& values, std::size_t width) {
     at += width;
   }
   return bytes;
-}
-
-/// Calls `visit` on each word of a table cell.
-template <class Visit>
-void ForEachWord(std::string_view words, Visit visit) {
-  while (!words.empty()) {
-    const std::string_view word = words.substr(0, words.find(' '));
-    visit(word);
-    words.remove_prefix(word.size() + (word.size() < words.size()));
-  }
-}
-
-/// An op's default attributes, from a table cell such as "axis=i0 keep_dims=b0".
-class Defaults {
- public:
-  Defaults() = default;
-  explicit Defaults(std::string_view cell) {
-    detail::ForEachWord(cell, [&](std::string_view word) {
-      const std::size_t split = word.find('=');
-      values_.emplace_back(word.substr(0, split), word.substr(split + 1));
-    });
-  }
-
-  /// Empty if the attribute has no default.
-  std::string_view Of(std::string_view attribute) const {
-    for (const auto& [name, value] : values_) {
-      if (name == attribute) return value;
-    }
-    return {};
-  }
-
- private:
-  std::vector<std::pair<std::string_view, std::string_view>> values_;
-};
-
-template <class Message>
-const auto& UnknownFields(const Message& message) {
-  if constexpr (requires { message.unknown_fields(); }) {
-    return message.unknown_fields();
-  } else {
-    return message.GetReflection()->GetUnknownFields(message);  // Proto3 classes before protobuf 22.
-  }
 }
 
 /// A field that the schema lacks may change what a node does, so twins must agree on it.

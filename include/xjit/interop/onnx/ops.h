@@ -1,7 +1,7 @@
 // What is known of each of ONNX's ops, and of ONNX Runtime's contrib ops.
 #pragma once
 
-#include <xjit/interop/detail/attribute_key.h>
+#include <xjit/interop/detail/table_cells.h>
 
 #include <algorithm>
 #include <cstdint>

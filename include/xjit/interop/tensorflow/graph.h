@@ -7,6 +7,7 @@
 #include <absl/types/span.h>
 #include <xjit/graph/detail/id_table.h>
 #include <xjit/graph/graph.h>
+#include <xjit/interop/tensorflow/marks.h>
 #include <xjit/interop/tensorflow/messages.h>
 #include <xjit/interop/tensorflow/ops.h>
 
@@ -21,21 +22,6 @@
 #include <vector>
 
 namespace xjit::detail::tf {
-
-/// Attributes that passes look for, noted in the one walk over a node's attributes.
-enum Marks : std::uint8_t {
-  kColocated = 1,
-  kNamesFunction = 2,
-  kPinned = 4,
-  kInPlace = 8,
-  kPlaced = 16,
-  kIrregular = 32,  // Passes or takes a whole list as one input, so the positions of its tensors are unknown.
-  kClustered = 64,
-  kResourceTyped = 128,
-};
-
-/// The attributes that put a node in a cluster. Where it has both, the first counts.
-inline constexpr std::array<std::string_view, 2> kClusterAttrs = {"_xla_compile_id", "_XlaCluster"};
 
 /// Scope 0 is the graph itself, so node i is `graph.node(i)`. Scope f + 1 is library function f. No edge crosses
 /// scopes.
@@ -178,24 +164,6 @@ class IndexedGraph {
     return next;
   }
 
-  static int MarksOf(const NodeDef& node) {
-    int marks = node.device().empty() ? 0 : kPlaced;
-    for (const auto& entry : node.attr()) {
-      const std::string_view key = entry.first;
-      const auto& value = entry.second;
-      if (value.has_func() || (value.has_list() && value.list().func_size() > 0)) marks |= kNamesFunction;
-      const auto is_resource = [](int type) { return type == kResource; };
-      if (is_resource(value.type()) || (value.has_list() && std::ranges::any_of(value.list().type(), is_resource))) {
-        marks |= kResourceTyped;
-      }
-      if (key == "_class") marks |= kColocated;
-      if (key == kClusterAttrs[0] || key == kClusterAttrs[1]) marks |= kClustered;
-      if (key == "_grappler_do_not_remove" && value.b()) marks |= kPinned;
-      if ((key == "inplace" || key == "in_place") && value.b()) marks |= kInPlace;
-    }
-    return marks;
-  }
-
   absl::Status AddName(NodeId node, std::size_t hash) {
     if (const std::string_view own = local_name(node); own.starts_with('^') || own.find(':') != own.npos) {
       return detail::GraphFailure(GraphError::kMalformed, "the name '", name(node),
@@ -232,7 +200,7 @@ class IndexedGraph {
         return detail::GraphFailure(GraphError::kMalformed, "node number ", i, " ('", Qualified(node.name(), in),
                                     "') lacks a name or an op");
       }
-      nodes_.emplace_back(&node, InternOp(node.op()), in, data_.size(), control_.size(), MarksOf(node));
+      nodes_.emplace_back(&node, InternOp(node.op()), in, data_.size(), control_.size(), tf::MarksOf(node));
       if (absl::Status status = AddName(where.begin + i, hash); !status.ok()) return status;
       for (const std::string& input : node.input()) add_input(where.begin + i, input);
     }

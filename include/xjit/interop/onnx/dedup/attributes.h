@@ -4,6 +4,7 @@
 #include <absl/container/inlined_vector.h>
 #include <xjit/interop/detail/attribute_key.h>
 #include <xjit/interop/detail/einsum.h>
+#include <xjit/interop/detail/table_cells.h>
 
 #include <algorithm>
 #include <array>

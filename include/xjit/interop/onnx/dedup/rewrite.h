@@ -5,7 +5,7 @@
 #include <absl/strings/str_cat.h>
 #include <xjit/graph/dedup_plan.h>
 #include <xjit/graph/detail/order.h>
-#include <xjit/interop/detail/erase_elements.h>
+#include <xjit/interop/detail/protobuf.h>
 #include <xjit/interop/onnx/dedup/effects.h>
 #include <xjit/interop/onnx/dedup/placement.h>
 #include <xjit/interop/onnx/dedup/value_infos.h>

@@ -3,7 +3,7 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <xjit/graph/dedup_plan.h>
-#include <xjit/interop/detail/erase_elements.h>
+#include <xjit/interop/detail/protobuf.h>
 #include <xjit/interop/onnx/dedup/effects.h>
 #include <xjit/interop/onnx/graph.h>
 

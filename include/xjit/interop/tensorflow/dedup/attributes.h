@@ -5,7 +5,8 @@
 #include <absl/functional/function_ref.h>
 #include <xjit/graph/device_name.h>
 #include <xjit/interop/detail/attribute_key.h>
-#include <xjit/interop/tensorflow/ops.h>
+#include <xjit/interop/detail/table_cells.h>
+#include <xjit/interop/tensorflow/messages.h>
 
 #include <algorithm>
 #include <cstddef>

@@ -6,6 +6,7 @@
 #include <xjit/graph/dedup_rules.h>
 #include <xjit/interop/model_dedup.h>
 #include <xjit/interop/tensorflow/calls.h>
+#include <xjit/interop/tensorflow/dedup/commutativity.h>
 #include <xjit/interop/tensorflow/graph.h>
 
 #include <algorithm>

@@ -4,7 +4,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 #include <absl/strings/str_cat.h>
-#include <xjit/interop/detail/erase_elements.h>
+#include <xjit/interop/detail/protobuf.h>
 #include <xjit/interop/model_dedup.h>
 #include <xjit/interop/tensorflow/colocation.h>
 #include <xjit/interop/tensorflow/graph.h>

@@ -3,7 +3,7 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
-#include <xjit/interop/detail/erase_elements.h>
+#include <xjit/interop/detail/protobuf.h>
 #include <xjit/interop/tensorflow/encapsulate/adapter.h>
 #include <xjit/interop/tensorflow/encapsulate/launch_specs.h>
 

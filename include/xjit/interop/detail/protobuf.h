@@ -1,3 +1,4 @@
+// What protobuf's generated classes lack, or spell differently from release to release.
 #pragma once
 
 namespace xjit::detail {
@@ -10,6 +11,15 @@ void EraseElements(Field& field, Doomed doomed) {
     if (!doomed(i)) field.SwapElements(kept++, i);
   }
   field.DeleteSubrange(kept, field.size() - kept);
+}
+
+template <class Message>
+const auto& UnknownFields(const Message& message) {
+  if constexpr (requires { message.unknown_fields(); }) {
+    return message.unknown_fields();
+  } else {
+    return message.GetReflection()->GetUnknownFields(message);  // Proto3 classes before protobuf 22.
+  }
 }
 
 }  // namespace xjit::detail
