@@ -6,13 +6,12 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
 #include <absl/types/span.h>
+#include <xjit/interop/onnx/tensors.h>
 
 #include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <iterator>
-#include <limits>
 #include <map>
 #include <numeric>
 #include <optional>
@@ -31,22 +30,6 @@ struct ExternalRange {
 
   friend auto operator<=>(const ExternalRange&, const ExternalRange&) = default;
 };
-
-/// The size of a tensor's raw data, if its type and shape give one.
-template <class Tensor>
-std::optional<std::uint64_t> RawDataSize(const Tensor& tensor) {
-  // By TensorProto.DataType. Undefined and string have no width.
-  constexpr std::uint8_t kBits[] = {0,  32,  8,  8, 16, 16, 32, 64, 0, 8, 16, 64, 32, 64,
-                                    64, 128, 16, 8, 8,  8,  8,  4,  4, 4, 8,  2,  2};
-  const auto type = static_cast<std::size_t>(tensor.data_type());
-  if (type >= std::size(kBits) || kBits[type] == 0 || tensor.has_segment()) return std::nullopt;
-  std::int64_t bits = kBits[type];
-  for (const std::int64_t size : tensor.dims()) {
-    if (size < 0 || (size > 0 && bits > std::numeric_limits<std::int64_t>::max() / size)) return std::nullopt;
-    bits *= size;
-  }
-  return (static_cast<std::uint64_t>(bits) + 7) / 8;
-}
 
 template <class Tensor>
 absl::StatusOr<ExternalRange> RangeOf(const Tensor& tensor) {

@@ -1,7 +1,7 @@
 // Visiting the graphs and tensors that are nested in an ONNX model.
 #pragma once
 
-#include <xjit/interop/onnx/dedup/attributes.h>
+#include <xjit/interop/onnx/tensors.h>
 
 #include <type_traits>
 #include <utility>

@@ -5,6 +5,7 @@
 #include <xjit/interop/detail/attribute_key.h>
 #include <xjit/interop/detail/einsum.h>
 #include <xjit/interop/detail/table_cells.h>
+#include <xjit/interop/onnx/tensors.h>
 
 #include <algorithm>
 #include <array>
@@ -16,31 +17,6 @@
 #include <vector>
 
 namespace xjit::detail::onnx {
-
-/// Values of TensorProto.DataType.
-enum DataType : int {
-  kFloat = 1,
-  kUint8 = 2,
-  kInt8 = 3,
-  kUint16 = 4,
-  kInt16 = 5,
-  kInt32 = 6,
-  kInt64 = 7,
-  kString = 8,
-  kBool = 9,
-  kFloat16 = 10,
-  kDouble = 11,
-  kUint32 = 12,
-  kUint64 = 13,
-  kComplex64 = 14,
-  kComplex128 = 15,
-  kBfloat16 = 16,
-};
-
-template <class Tensor>
-bool IsExternal(const Tensor& tensor) {
-  return static_cast<int>(tensor.data_location()) == 1;
-}
 
 template <class Dims>
 void AppendTensorType(AttributeKey& key, int type, const Dims& dims) {
@@ -61,21 +37,18 @@ void AppendInlineData(AttributeKey& key, const Tensor& tensor) {
       return pack(tensor.double_data(), 8);
     case kInt64:
       return pack(tensor.int64_data(), 8);
-    case kUint64:
-      return pack(tensor.uint64_data(), 8);
     case kUint32:
-      return pack(tensor.uint64_data(), 4);
-    case kInt32:
-      return pack(tensor.int32_data(), 4);
-    case kInt16:
-    case kUint16:
-    case kFloat16:
-    case kBfloat16:
-      return pack(tensor.int32_data(), 2);
+    case kUint64:
+      return pack(tensor.uint64_data(), onnx::BitsOf(tensor.data_type()) / 8);
+    case kBool:
     case kInt8:
     case kUint8:
-    case kBool:
-      return pack(tensor.int32_data(), 1);
+    case kInt16:
+    case kUint16:
+    case kInt32:
+    case kFloat16:
+    case kBfloat16:
+      return pack(tensor.int32_data(), onnx::BitsOf(tensor.data_type()) / 8);
     case kString:
       for (const std::string& item : tensor.string_data()) key.Bytes(item);
       return;

@@ -3,6 +3,8 @@
 
 #include <absl/container/inlined_vector.h>
 #include <absl/functional/function_ref.h>
+#include <xjit/core/dtype.h>
+#include <xjit/core/shape.h>
 #include <xjit/graph/device_name.h>
 #include <xjit/interop/detail/attribute_key.h>
 #include <xjit/interop/detail/table_cells.h>
@@ -11,7 +13,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -41,8 +42,8 @@ inline void AppendDevice(AttributeKey& key, std::string_view text) {
   key.Bytes(text);
 }
 
-template <class Shape>
-void AppendShape(AttributeKey& key, const Shape& shape) {
+template <class ShapeProto>
+void AppendShape(AttributeKey& key, const ShapeProto& shape) {
   key.Tag('d');
   if (shape.unknown_rank()) key.Tag('?');
   for (const auto& dim : shape.dim()) {
@@ -53,56 +54,50 @@ void AppendShape(AttributeKey& key, const Shape& shape) {
 }
 
 /// Nothing if a size is unknown or the product overflows.
-template <class Shape>
-std::optional<std::uint64_t> ElementCount(const Shape& shape) {
-  constexpr std::uint64_t kMax = std::numeric_limits<std::int64_t>::max();
-  std::uint64_t count = 1;
+template <class ShapeProto>
+std::optional<std::uint64_t> ElementsIn(const ShapeProto& shape) {
+  Shape sizes;
   for (const auto& dim : shape.dim()) {
-    if (dim.size() < 0 || (dim.size() > 0 && count > kMax / dim.size())) return std::nullopt;
-    count *= dim.size();
+    if (dim.size() < 0) return std::nullopt;
+    sizes.push_back(dim.size());
   }
-  return count;
+  return detail::ElementCount(sizes);
 }
 
-/// The tensor's list of values as packed bytes, and the size of an element, which is 0 for a type without one.
+/// The tensor's list of values as packed bytes, and the size of an element, which is 0 for a type without such a list.
 template <class Tensor>
 std::pair<std::string, std::size_t> PackedList(const Tensor& tensor) {
-  const auto pack = [](const auto& values, std::size_t width, std::size_t parts = 1) {
-    return std::pair(detail::PackValues(values, width), width * parts);
+  const std::optional<DType> dtype = FactsOfDataType(tensor.dtype()).stored_as;
+  if (!dtype) return {};
+  const auto pack = [width = xjit::DTypeSize(*dtype)](const auto& values, std::size_t values_per_element = 1) {
+    return std::pair(detail::PackValues(values, width / values_per_element), width);
   };
-  switch (static_cast<int>(tensor.dtype())) {
-    case kFloat:
-      return pack(tensor.float_val(), 4);
-    case kDouble:
-      return pack(tensor.double_val(), 8);
-    case kInt8:
-    case kUint8:
-    case kQint8:
-    case kQuint8:
-      return pack(tensor.int_val(), 1);
-    case kInt16:
-    case kUint16:
-    case kQint16:
-    case kQuint16:
-      return pack(tensor.int_val(), 2);
-    case kInt32:
-    case kQint32:
-      return pack(tensor.int_val(), 4);
-    case kInt64:
-      return pack(tensor.int64_val(), 8);
-    case kUint32:
-      return pack(tensor.uint32_val(), 4);
-    case kUint64:
-      return pack(tensor.uint64_val(), 8);
-    case kBool:
-      return pack(tensor.bool_val(), 1);
-    case kHalf:
-    case kBfloat16:
-      return pack(tensor.half_val(), 2);
-    case kComplex64:
-      return pack(tensor.scomplex_val(), 4, 2);
-    case kComplex128:
-      return pack(tensor.dcomplex_val(), 8, 2);
+  switch (*dtype) {
+    case DType::kFloat32:
+      return pack(tensor.float_val());
+    case DType::kFloat64:
+      return pack(tensor.double_val());
+    case DType::kInt8:
+    case DType::kUint8:
+    case DType::kInt16:
+    case DType::kUint16:
+    case DType::kInt32:
+      return pack(tensor.int_val());
+    case DType::kInt64:
+      return pack(tensor.int64_val());
+    case DType::kUint32:
+      return pack(tensor.uint32_val());
+    case DType::kUint64:
+      return pack(tensor.uint64_val());
+    case DType::kBool:
+      return pack(tensor.bool_val());
+    case DType::kFloat16:
+    case DType::kBfloat16:
+      return pack(tensor.half_val());
+    case DType::kComplex64:
+      return pack(tensor.scomplex_val(), 2);
+    case DType::kComplex128:
+      return pack(tensor.dcomplex_val(), 2);
     default:
       return {};
   }
@@ -123,7 +118,7 @@ void AppendTensor(AttributeKey& key, const Tensor& tensor) {
   tf::AppendShape(key, tensor.tensor_shape());
   key.Number('v', tensor.version_number());
   detail::AppendUnknownFields(key, tensor);
-  const std::optional<std::uint64_t> count = tf::ElementCount(tensor.tensor_shape());
+  const std::optional<std::uint64_t> count = tf::ElementsIn(tensor.tensor_shape());
   const std::string_view content = tensor.tensor_content();
   auto [list, width] = tf::PackedList(tensor);
 
