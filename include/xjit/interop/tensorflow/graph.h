@@ -295,19 +295,9 @@ class IndexedGraph {
   absl::flat_hash_map<std::string_view, std::uint32_t> named_ports_;  // Stand-ins for ports whose number is unknown.
 };
 
-/// Says of each node outside functions whether nothing reads it or waits for it.
-template <class GraphDef>
-void MarkUnread(const IndexedGraph<GraphDef>& graph, std::vector<bool>& unread) {
-  const NodeId end = graph.scopes()[0].end;
-  std::fill(unread.begin(), unread.begin() + end, true);
-  for (NodeId node = 0; node < end; ++node) {
-    for (const Value input : graph.inputs(node)) unread[input.node] = false;
-    for (const NodeId input : graph.control_inputs(node)) unread[input] = false;
-  }
-}
-
 }  // namespace xjit::detail::tf
 
+/// An adapter that converts to its index derives its own traits from these.
 template <class GraphDef>
 struct xjit::GraphTraits<xjit::detail::tf::IndexedGraph<GraphDef>> {
   using G = detail::tf::IndexedGraph<GraphDef>;

@@ -4,6 +4,9 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/status/statusor.h>
 #include <absl/strings/str_cat.h>
+#include <xjit/core/detail/algorithm.h>
+#include <xjit/interop/detail/declarations.h>
+#include <xjit/interop/detail/purity.h>
 #include <xjit/interop/model_dedup.h>
 #include <xjit/interop/onnx/graph.h>
 #include <xjit/interop/onnx/ops.h>
@@ -13,6 +16,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -35,7 +39,7 @@ struct Op {
 
   bool unknown() const { return (flags & kUnknown) != 0; }
   bool may_write() const { return unknown() || !writes.empty(); }
-  bool may_write(std::size_t input) const { return unknown() || std::ranges::count(writes, input) > 0; }
+  bool may_write(std::size_t input) const { return unknown() || detail::Contains(writes, input); }
 };
 
 template <class Model>
@@ -125,8 +129,8 @@ class NodeOps {
     };
     op.function = function;
     op.standard = domain.empty();
-    if (const auto own = std::ranges::find(declarations, op.name, &OpDeclaration::name); own != declarations.end()) {
-      op.flags = (own->pure ? 0 : kStateful) | (own->commutative ? kCommutative : 0);
+    if (const std::optional<DeclaredEffects> own = detail::FindDeclared(declarations, op.name)) {
+      op.flags = (own->touches_store ? kStateful : 0) | (own->commutative ? kCommutative : 0);
       op.declared = true;
       op.fresh = own->fresh;
       op.writes = own->writes;
@@ -153,42 +157,33 @@ class NodeOps {
     return inputs;
   }
 
-  /// Works up from the scopes that run no other, so a recursive function, or what calls one, is never reached.
   void FindPureNodes(const IndexedModel<Model>& index) {
-    const std::size_t scope_count = index.scopes().size();
-    std::vector<std::size_t> scope_doubts(scope_count), node_doubts(index.nodes().size(), 1);
-    std::vector<NodeId> pure;
-    runners_.resize(scope_count);
+    std::vector<bool> has_effect(index.scopes().size());
+    std::vector<Nesting> nestings;
+    std::vector<NodeId> nesting_nodes;  // One for each of `nestings`.
+    runners_.resize(index.scopes().size());
+    pure_.resize(index.nodes().size());
     for (NodeId id = 0; id < index.nodes().size(); ++id) {
       const auto& node = index.nodes()[id];
-      if (node.initializer != nullptr) node_doubts[id] = 0;
+      if (node.initializer != nullptr) pure_[id] = true;
       if (node.proto == nullptr) continue;
       const Op& op = (*this)[id];
       if (op.may_write()) only_writer_ = !std::exchange(may_write_, true) && node.scope == 0 ? id : kNoNode;
-      node_doubts[id] = (op.flags & (kRandom | kStateful)) != 0 || op.may_write() || node.is_given_graph;
-      if (op.function != 0) {
-        runners_[op.function].push_back(id);
-        node_doubts[id] += !op.declared;
-      }
-      for (std::uint32_t s = node.inner_begin; s < node.inner_end; ++s) runners_[s].push_back(id), ++node_doubts[id];
-      ++scope_doubts[node.scope];
-      if (node_doubts[id] == 0) pure.push_back(id);
+      pure_[id] = (op.flags & (kRandom | kStateful)) == 0 && !op.may_write() && !node.is_given_graph;
+      if (!pure_[id]) has_effect[node.scope] = true;
+      const auto add = [&](std::uint32_t inner, bool decides_purity) {
+        runners_[inner].push_back(id);
+        if (!decides_purity) return;
+        nestings.push_back({node.scope, inner});
+        nesting_nodes.push_back(id);
+      };
+      if (op.function != 0) add(op.function, /*decides_purity=*/!op.declared);
+      for (std::uint32_t s = node.inner_begin; s < node.inner_end; ++s) add(s, /*decides_purity=*/true);
     }
-    const auto clear = [&](std::uint32_t scope) {
-      const bool is_function = index.scopes()[scope].function != nullptr;
-      for (const NodeId runner : runners_[scope]) {
-        if (!(is_function && (*this)[runner].declared) && --node_doubts[runner] == 0) pure.push_back(runner);
-      }
-    };
-    for (std::uint32_t scope = 0; scope < scope_count; ++scope) {
-      if (scope_doubts[scope] == 0) clear(scope);
+    const PureBodies pure = detail::FindPureBodies(has_effect, nestings);
+    for (std::size_t i = 0; i < nestings.size(); ++i) {
+      if (!pure.contains[nestings[i].inner]) pure_[nesting_nodes[i]] = false;
     }
-    while (!pure.empty()) {
-      const std::uint32_t scope = index.nodes()[pure.back()].scope;
-      pure.pop_back();
-      if (--scope_doubts[scope] == 0) clear(scope);
-    }
-    for (const std::size_t doubts : node_doubts) pure_.push_back(doubts == 0);
   }
 
   std::vector<Op> ops_;

@@ -10,6 +10,7 @@
 #include <xjit/interop/tensorflow/dedup/identity.h>
 #include <xjit/interop/tensorflow/dedup/rewrite.h>
 #include <xjit/interop/tensorflow/graph.h>
+#include <xjit/interop/tensorflow/keeps.h>
 #include <xjit/interop/tensorflow/saved_model.h>
 
 #include <algorithm>
@@ -41,11 +42,15 @@ class DedupAdapter {
   }
 
   const GraphDef& model() const { return graph_.graph_def(); }
-  const IndexedGraph<GraphDef>& graph() const { return graph_; }
-  const Identities<GraphDef>& identities() const { return identities_; }
+  operator const IndexedGraph<GraphDef>&() const { return graph_; }  // For the traits that it inherits.
 
+  std::string_view OpOf(NodeId node) const { return identities_.OpOf(graph_, node); }
+
+  /// They include the scope, so nodes of different functions never merge.
   AttributeKey AttributesOf(NodeId node) const {
-    return identities_.AttributesOf(graph_, node, fragility_.Exact(node));
+    AttributeKey key = identities_.AttributesOf(graph_, node, fragility_.Exact(node));
+    key.Number('S', graph_.scope(node));
+    return key;
   }
 
   std::string DescribeDifference(NodeId a, NodeId b) const {
@@ -85,14 +90,7 @@ class DedupAdapter {
     };
   }
 
-  /// Takes "node", "node:0", "^node" and "node@function".
-  NodeId Find(std::string_view name) const {
-    const NodeId node = graph_.Find(0, NodePart(name));
-    const std::size_t at = name.find('@');
-    if (node != kNoNode || at == std::string_view::npos) return node;
-    const std::uint32_t function = graph_.FindFunction(name.substr(at + 1));
-    return function == 0 ? kNoNode : graph_.Find(function, NodePart(name.substr(0, at)));
-  }
+  NodeId Find(std::string_view name) const { return tf::FindNamed(graph_, name); }
 
   DedupSummary::Count* CountFor(NodeId node, DedupSummary& summary) const {
     if (graph_.def(node) == nullptr) return nullptr;
@@ -143,19 +141,11 @@ class DedupAdapter {
       const NodeId node = graph_.Find(graph_.FindFunction(reference.function), NodePart(reference.name));
       if (node != kNoNode) Assign(node, reference.fetched ? Role::kFetched : Role::kKept);
     }
-    if (names.empty()) {
-      std::vector<bool> unread(graph_.size());
-      tf::MarkUnread(graph_, unread);
-      for (NodeId node = 0; node < graph_.scopes()[0].end; ++node) {
-        if (unread[node] && roles_[node] == Role::kNone) Assign(node, Role::kKept);
-      }
-    }
-    for (const std::string& name : names) {
-      const NodeId node = Find(name);
-      if (node == kNoNode) {
-        return detail::GraphFailure(GraphError::kUnknownName, "cannot keep '", name, "': no node has that name");
-      }
-      Assign(node, Role::kKept);
+    const absl::StatusOr<std::vector<NodeId>> kept = tf::NodesToKeep(graph_, names);
+    if (!kept.ok()) return kept.status();
+    for (const NodeId node : *kept) {
+      // A signature's output is unread too, but is known not to be fed.
+      if (!names.empty() || roles_[node] == Role::kNone) Assign(node, Role::kKept);
     }
     for (std::uint32_t f = 1; f < graph_.scopes().size(); ++f) {
       const auto& scope = graph_.scopes()[f];
@@ -205,18 +195,10 @@ class DedupAdapter {
 }  // namespace xjit::detail::tf
 
 template <class GraphDef>
-struct xjit::GraphTraits<xjit::detail::tf::DedupAdapter<GraphDef>> {
+struct xjit::GraphTraits<xjit::detail::tf::DedupAdapter<GraphDef>> : GraphTraits<detail::tf::IndexedGraph<GraphDef>> {
   using G = detail::tf::DedupAdapter<GraphDef>;
-  using Base = GraphTraits<detail::tf::IndexedGraph<GraphDef>>;
-  static std::size_t NodeCount(const G& g) { return g.graph().size(); }
-  static auto Inputs(const G& g, NodeId node) { return g.graph().inputs(node); }
-  static auto ControlInputs(const G& g, NodeId node) { return g.graph().control_inputs(node); }
-  static bool IsBackEdge(const G& g, NodeId from, NodeId to) { return Base::IsBackEdge(g.graph(), from, to); }
-  static std::string Name(const G& g, NodeId node) { return g.graph().name(node); }
-  static std::string_view Op(const G& g, NodeId node) { return g.identities().OpOf(g.graph(), node); }
-  static std::pair<std::uint32_t, detail::AttributeKey> Attributes(const G& g, NodeId node) {
-    return {g.graph().scope(node), g.AttributesOf(node)};
-  }
+  static std::string_view Op(const G& g, NodeId node) { return g.OpOf(node); }
+  static detail::AttributeKey Attributes(const G& g, NodeId node) { return g.AttributesOf(node); }
   static std::string DescribeDifference(const G& g, NodeId a, NodeId b) { return g.DescribeDifference(a, b); }
   static std::string DescribeKeep(const G& g, NodeId node) { return g.DescribeKeep(node); }
 };

@@ -3,7 +3,10 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/types/span.h>
+#include <xjit/core/detail/algorithm.h>
 #include <xjit/graph/dedup_rules.h>
+#include <xjit/interop/detail/declarations.h>
+#include <xjit/interop/detail/purity.h>
 #include <xjit/interop/model_dedup.h>
 #include <xjit/interop/tensorflow/calls.h>
 #include <xjit/interop/tensorflow/dedup/commutativity.h>
@@ -12,7 +15,9 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace xjit::detail::tf {
@@ -25,6 +30,7 @@ class Effects {
 
   Effects(const Indexed& graph, const std::vector<OpDeclaration>& declarations)
       : flags_(graph.size()),
+        calls_(graph.size()),
         writes_(graph.ops().size()),
         declared_(graph.ops().size()),
         escapes_(graph.scopes().size()),
@@ -63,14 +69,15 @@ class Effects {
   bool Writes(const Indexed& graph, NodeId node, std::size_t input) const {
     if (!Is(node, kOpaque | kWritesFirst)) return false;
     const std::vector<std::size_t>& written = writes_[graph.op_index(node)];
-    return Is(node, kOpaque) || (written.empty() ? input == 0 : std::ranges::count(written, input) > 0);
+    return Is(node, kOpaque) || (written.empty() ? input == 0 : detail::Contains(written, input));
   }
 
   Alias Aliases(const Indexed& graph, NodeId node, std::size_t input) const {
     if (Is(node, kOpaque)) return true;
     const OpKind kind = graph.op(node).kind;
-    if (kind == OpKind::kIdentityN || (kind == OpKind::kWhile && Is(node, kFollowed))) return Alias::Output(input);
-    return !Is(node, kFresh | kFollowed) && PassesOn(graph, node, input);
+    if (kind == OpKind::kIdentityN || (kind == OpKind::kWhile && Is(node, Call::kFollowed)))
+      return Alias::Output(input);
+    return !Is(node, kFresh) && !Is(node, Call::kFollowed) && PassesOn(graph, node, input);
   }
 
   bool Stores(const Indexed& graph, NodeId node, std::size_t input) const {
@@ -91,7 +98,8 @@ class Effects {
 
   /// Whether it may store its inputs, or return stored buffers.
   bool TouchesStore(NodeId node) const {
-    return Is(node, kOpaque | kEscapes) || (Is(node, kStateful) && !Is(node, kNoStore | kFollowed));
+    return Is(node, kOpaque) || Is(node, Call::kEscapes) ||
+           (Is(node, kStateful) && !Is(node, kNoStore) && !Is(node, Call::kFollowed));
   }
 
   /// How buffers pass into and out of functions, if anything is written. A call does not list its outputs, so only
@@ -101,7 +109,7 @@ class Effects {
     if (!any_writer_) return flows;
     absl::flat_hash_map<NodeId, Callees> returning;  // By call: the functions whose results are its outputs.
     for (NodeId call = 0; call < graph.size(); ++call) {
-      if (!Is(call, kFollowed)) continue;
+      if (!Is(call, Call::kFollowed)) continue;
       const bool loop = graph.op(call).kind == OpKind::kWhile;
       const auto* body = loop ? tf::FindAttr(*graph.def(call), "body") : nullptr;
       const auto arguments = ArgumentsOf(graph, call);
@@ -118,7 +126,7 @@ class Effects {
     }
     for (NodeId reader = 0; reader < graph.size(); ++reader) {
       for (const Value output : graph.inputs(reader)) {
-        const auto callees = Is(output.node, kFollowed) ? returning.find(output.node) : returning.end();
+        const auto callees = Is(output.node, Call::kFollowed) ? returning.find(output.node) : returning.end();
         if (callees == returning.end()) continue;
         for (const std::uint32_t callee : callees->second) {
           const auto& scope = graph.scopes()[callee];
@@ -135,18 +143,22 @@ class Effects {
   const std::vector<std::uint32_t>& pure_functions() const { return pure_functions_; }
 
  private:
-  // Beside OpFlags.
-  static constexpr int kFollowed = 256;  // A call whose arguments and results are in `Flows`.
-  static constexpr int kEscapes = 512;   // It hands tensors to a function in some other way.
+  /// How a node hands tensors to a function.
+  enum class Call : std::uint8_t {
+    kNone,
+    kFollowed,  // Its arguments and results are in `Flows`.
+    kEscapes,   // They are taken to pass through the store.
+  };
 
   /// A Case with more branches is not followed, since flows cost its branches times its arguments.
   static constexpr std::size_t kMostBranchesFollowed = 8;
   static constexpr std::size_t kVariadic = -1;
 
   bool Is(NodeId node, int flags) const { return (flags_[node] & flags) != 0; }
+  bool Is(NodeId node, Call call) const { return calls_[node] == call; }
 
   bool PassesOn(const Indexed& graph, NodeId node, std::size_t input) const {
-    if (graph.def(node) == nullptr || Is(node, kEscapes) || declared_[graph.op_index(node)]) return true;
+    if (graph.def(node) == nullptr || Is(node, Call::kEscapes) || declared_[graph.op_index(node)]) return true;
     const Argument* argument = tf::ArgumentAt(graph.op(node).inputs, *graph.def(node), input);
     return argument == nullptr || argument->passed_on;
   }
@@ -157,11 +169,11 @@ class Effects {
     for (const Op& op : graph.ops()) {
       const std::size_t index = flags.size();
       flags.push_back(op.known() ? op.flags : kOpaque | kSeemsPure);
-      const auto own = std::ranges::find(declarations, op.name, &OpDeclaration::name);
-      if (own == declarations.end() || op.kind == OpKind::kParameter || op.kind == OpKind::kResult) continue;
+      const std::optional<DeclaredEffects> own = detail::FindDeclared(declarations, op.name);
+      if (!own || op.kind == OpKind::kParameter || op.kind == OpKind::kResult) continue;
       declared_[index] = true;
       writes_[index] = own->writes;
-      flags[index] = (own->pure && own->writes.empty() ? 0 : kStateful | kSeemsPure) | (own->pure ? kNoStore : 0) |
+      flags[index] = (own->mergeable ? 0 : kStateful | kSeemsPure) | (own->touches_store ? 0 : kNoStore) |
                      (own->commutative ? kCommutative : 0) | (own->fresh ? kFresh : 0) |
                      (own->writes.empty() ? 0 : kWritesFirst);
     }
@@ -193,10 +205,10 @@ class Effects {
                                                      callees.size() <= kMostBranchesFollowed;
     const auto fits = [&](std::uint32_t callee) { return arities[callee] == ArgumentsOf(graph, call).size(); };
     if (follows && !Is(call, kOpaque) && std::ranges::all_of(callees, fits)) {
-      flags_[call] |= kFollowed;
+      calls_[call] = Call::kFollowed;
       return;
     }
-    flags_[call] |= kEscapes;
+    calls_[call] = Call::kEscapes;
     for (const std::uint32_t callee : callees) escapes_[callee] = true;
   }
 
@@ -222,36 +234,32 @@ class Effects {
     }
   }
 
-  /// Works up from the functions that call none, so one that is recursive, or calls such a one, is never reached.
+  /// Also marks the calls of all other functions as stateful.
   void FindPureFunctions(const Indexed& graph) {
     const auto& scopes = graph.scopes();
-    std::vector<std::size_t> doubts(scopes.size());
+    std::vector<bool> has_effect(scopes.size(), true);
+    std::vector<Nesting> calls;
     for (std::uint32_t f = 1; f < scopes.size(); ++f) {
-      doubts[f] += scopes[f].function->signature().is_stateful();
-      for (NodeId node = scopes[f].begin; node < scopes[f].parameters; ++node) {
-        doubts[f] += !Pure(node) || graph.op(node).kind == OpKind::kNextIteration;
+      bool effect = scopes[f].function->signature().is_stateful();
+      for (NodeId node = scopes[f].begin; !effect && node < scopes[f].parameters; ++node) {
+        effect = !Pure(node) || graph.op(node).kind == OpKind::kNextIteration;
       }
-      for (const NodeId caller : callers_[f]) ++doubts[graph.scope(caller)];
+      has_effect[f] = effect;
+      for (const NodeId caller : callers_[f]) calls.push_back({graph.scope(caller), f});
     }
+    PureBodies pure = detail::FindPureBodies(has_effect, calls);
     for (std::uint32_t f = 1; f < scopes.size(); ++f) {
-      if (doubts[f] == 0 && !callers_[f].empty()) pure_functions_.push_back(f);
-    }
-    for (std::size_t i = 0; i < pure_functions_.size(); ++i) {
-      for (const NodeId caller : callers_[pure_functions_[i]]) {
-        const std::uint32_t f = graph.scope(caller);
-        if (f != 0 && --doubts[f] == 0 && !callers_[f].empty()) pure_functions_.push_back(f);
-      }
-    }
-    for (std::uint32_t f = 1; f < scopes.size(); ++f) {
-      if (doubts[f] == 0) continue;
+      if (pure.contains[f]) continue;
       for (const NodeId caller : callers_[f]) flags_[caller] |= kStateful;
     }
+    pure_functions_ = std::move(pure.order);
     std::erase_if(pure_functions_, [&](std::uint32_t f) {
       return std::ranges::none_of(callers_[f], [&](NodeId caller) { return Pure(caller); });
     });
   }
 
-  std::vector<std::uint16_t> flags_;              // By node.
+  std::vector<std::uint8_t> flags_;               // By node: its OpFlags.
+  std::vector<Call> calls_;                       // By node.
   std::vector<std::vector<std::size_t>> writes_;  // By op, as the user declared.
   std::vector<bool> declared_;                    // By op.
   std::vector<bool> escapes_;                     // By scope: its arguments and results pass through the store.

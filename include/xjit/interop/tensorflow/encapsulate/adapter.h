@@ -7,6 +7,7 @@
 #include <xjit/interop/tensorflow/colocation.h>
 #include <xjit/interop/tensorflow/encapsulate/constants.h>
 #include <xjit/interop/tensorflow/encapsulate/origins.h>
+#include <xjit/interop/tensorflow/keeps.h>
 #include <xjit/interop/tensorflow/saved_model.h>
 
 #include <algorithm>
@@ -47,6 +48,7 @@ class ClusteredGraph {
   }
 
   const IndexedGraph<GraphDef>& index() const { return index_; }
+  operator const IndexedGraph<GraphDef>&() const { return index_; }  // For the traits that it inherits.
   NodeId size() const { return index_.scopes()[0].end; }
   bool kept(NodeId node) const { return kept_[node]; }
   NodeId VariableOf(Value value) const { return origins_.VariableOf(value); }
@@ -122,13 +124,10 @@ class ClusteredGraph {
   }
 
   absl::Status Keep(const std::vector<std::string>& names, const std::vector<Reference>& references) {
-    if (names.empty()) tf::MarkUnread(index_, kept_);
-    for (const std::string& name : names) {
-      const NodeId node = index_.Find(0, NodePart(name));
-      if (node == kNoNode) {
-        return detail::GraphFailure(GraphError::kUnknownName, "cannot keep '", name, "': no node has that name");
-      }
-      kept_[node] = true;
+    const absl::StatusOr<std::vector<NodeId>> kept = tf::NodesToKeep(index_, names);
+    if (!kept.ok()) return kept.status();
+    for (const NodeId node : *kept) {
+      if (node < size()) kept_[node] = true;  // Function bodies do not change.
     }
     for (const Reference& reference : references) {
       const NodeId node = reference.function.empty() ? index_.Find(0, NodePart(reference.name)) : kNoNode;
@@ -189,12 +188,8 @@ class ClusteredGraph {
 }  // namespace xjit::detail::tf
 
 template <class GraphDef>
-struct xjit::GraphTraits<xjit::detail::tf::ClusteredGraph<GraphDef>> {
+struct xjit::GraphTraits<xjit::detail::tf::ClusteredGraph<GraphDef>> : GraphTraits<detail::tf::IndexedGraph<GraphDef>> {
   using G = detail::tf::ClusteredGraph<GraphDef>;
   static std::size_t NodeCount(const G& g) { return g.size(); }
-  static auto Inputs(const G& g, NodeId node) { return g.index().inputs(node); }
-  static auto ControlInputs(const G& g, NodeId node) { return g.index().control_inputs(node); }
-  static bool IsBackEdge(const G& g, NodeId from, NodeId to) { return detail::IsBackEdge(g.index(), from, to); }
-  static std::string_view Op(const G& g, NodeId node) { return g.index().op(node).name; }
   static std::string_view Name(const G& g, NodeId node) { return g.index().local_name(node); }
 };

@@ -1,0 +1,54 @@
+// Finding the nodes that a user names.
+#pragma once
+
+#include <absl/status/statusor.h>
+#include <xjit/interop/tensorflow/graph.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace xjit::detail::tf {
+
+/// Takes "node", "node:0", "^node" and "node@function". Returns kNoNode if there is none.
+template <class GraphDef>
+NodeId FindNamed(const IndexedGraph<GraphDef>& graph, std::string_view name) {
+  const NodeId node = graph.Find(0, NodePart(name));
+  const std::size_t at = name.find('@');
+  if (node != kNoNode || at == std::string_view::npos) return node;
+  const std::uint32_t function = graph.FindFunction(name.substr(at + 1));
+  return function == 0 ? kNoNode : graph.Find(function, NodePart(name.substr(0, at)));
+}
+
+/// The nodes outside functions that nothing reads or waits for.
+template <class GraphDef>
+std::vector<NodeId> UnreadNodes(const IndexedGraph<GraphDef>& graph) {
+  std::vector<bool> read(graph.scopes()[0].end);
+  for (NodeId node = 0; node < read.size(); ++node) {
+    detail::ForEachPredecessor(graph, node, [&](NodeId input) { read[input] = true; });
+  }
+  std::vector<NodeId> unread;
+  for (NodeId node = 0; node < read.size(); ++node) {
+    if (!read[node]) unread.push_back(node);
+  }
+  return unread;
+}
+
+/// What the option `keep` stands for: the nodes that it names, or the unread ones if it is empty. Errors: kUnknownName.
+template <class GraphDef>
+absl::StatusOr<std::vector<NodeId>> NodesToKeep(const IndexedGraph<GraphDef>& graph,
+                                                const std::vector<std::string>& keep) {
+  if (keep.empty()) return tf::UnreadNodes(graph);
+  std::vector<NodeId> nodes;
+  for (const std::string& name : keep) {
+    nodes.push_back(tf::FindNamed(graph, name));
+    if (nodes.back() == kNoNode) {
+      return detail::GraphFailure(GraphError::kUnknownName, "cannot keep '", name, "': no node has that name");
+    }
+  }
+  return nodes;
+}
+
+}  // namespace xjit::detail::tf
