@@ -56,8 +56,8 @@ class ModelDedup {
   absl::StatusOr<std::string> Explain(std::string_view a, std::string_view b) const {
     const NodeId first = adapter_.Find(a), second = adapter_.Find(b);
     if (first != kNoNode && second != kNoNode) return plan_.Explain(adapter_, first, second);
-    return detail::GraphFailure(GraphError::kUnknownName, "cannot explain '",
-                                detail::AbslView(first == kNoNode ? a : b), "': no node has that name");
+    return detail::GraphFailure(GraphError::kUnknownName, "cannot explain '", first == kNoNode ? a : b,
+                                "': no node has that name");
   }
 
   /// Costs about as much as planning.

@@ -113,9 +113,11 @@ TEST_CASE("A survivor declares only the sizes that its twins declared too") {
       OnnxAfterDedup(OnnxModel(graph + Declared("value_info", "b", "dim_param: 'n' } dim { dim_value: 3")));
   REQUIRE(both.graph().value_info_size() == 1);
   const auto& shape = both.graph().value_info(0).type().tensor_type().shape();
-  CHECK((!shape.dim(0).has_dim_value() && shape.dim(1).dim_value() == 3));
+  CHECK(!shape.dim(0).has_dim_value());
+  CHECK(shape.dim(1).dim_value() == 3);
   const auto alone = OnnxAfterDedup(OnnxModel(graph)).graph().value_info(0).type().tensor_type();
-  CHECK((!alone.has_shape() && alone.elem_type() == 1));
+  CHECK(!alone.has_shape());
+  CHECK(alone.elem_type() == 1);
 }
 
 TEST_CASE("An output absorbs no twin if it fixes an axis that an input leaves open") {

@@ -79,7 +79,9 @@ TEST_CASE("Pure nodes with equal subgraphs merge, whatever the names inside and 
   DedupSummary summary;
   const auto model = OnnxAfterDedup(OnnxModel(Branching("a", then, otherwise) + OnnxNode("b If y", swapped)), &summary);
   CHECK(OnnxOutline(model.graph()) == "a=If(y){u=Neg(x) t=Abs(u)}{w; t=Add(x,w)}");
-  CHECK((summary.nodes.before == 8 && summary.nodes.after == 4 && summary.initializers.after == 1));
+  CHECK(summary.nodes.before == 8);
+  CHECK(summary.nodes.after == 4);
+  CHECK(summary.initializers.after == 1);
   CHECK_FALSE(OnnxMerges(Branching("a", then, otherwise), Branching("b", otherwise, then)));
 }
 

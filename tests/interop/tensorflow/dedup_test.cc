@@ -83,7 +83,10 @@ TEST_CASE("Operands are swapped only where no bit can change") {
     return Verdict(kX + Node("a " + op + " x y" + third, Type(type)) + Node("b " + op + third + " y x", Type(type))) ==
            kMerge;
   };
-  CHECK((swaps("AddV2", "FLOAT") && swaps("Mul", "HALF") && swaps("Maximum", "INT32") && swaps("AddN", "FLOAT")));
+  CHECK(swaps("AddV2", "FLOAT"));
+  CHECK(swaps("Mul", "HALF"));
+  CHECK(swaps("Maximum", "INT32"));
+  CHECK(swaps("AddN", "FLOAT"));
   CHECK(swaps("AddN", "INT64", " y"));
   CHECK_FALSE(swaps("AddN", "FLOAT", " y"));
   CHECK_FALSE(swaps("Mul", "COMPLEX64"));

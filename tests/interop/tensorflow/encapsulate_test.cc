@@ -70,7 +70,8 @@ TEST_CASE("A launch node has all that TensorFlow needs to run it") {
                                              {"top", "TopKV2 r:output:0 arg0 ^u"}});
   CHECK(function.signature().input_arg(2).type() == schema::tf::DT_RESOURCE);
   CHECK(function.ret().at("result0") == "top:indices:0");
-  CHECK((function.signature().is_stateful() && function.control_ret().contains("u")));
+  CHECK(function.signature().is_stateful());
+  CHECK(function.control_ret().contains("u"));
 }
 
 TEST_CASE("Whatever a shape is computed from is a constant, unless only its own shape is read") {
@@ -200,7 +201,8 @@ TEST_CASE("What a SavedModel feeds stays outside, and what it fetches keeps its 
 TEST_CASE("Clusters in function bodies are counted and left alone") {
   const Launched launched =
       Done("library {" + Function("f", BodyNode("n Neg p", Attr("_XlaCluster", "s: 'c'")), "n:y:0") + "}");
-  CHECK((launched.summary.clustered_in_functions == 1 && launched.summary.launches.empty()));
+  CHECK(launched.summary.clustered_in_functions == 1);
+  CHECK(launched.summary.launches.empty());
   CHECK(launched.graph.library().function(0).node_def(0).attr().contains("_XlaCluster"));
 }
 

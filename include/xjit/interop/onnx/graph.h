@@ -149,8 +149,7 @@ class IndexedModel {
  private:
   absl::Status Define(std::uint32_t scope, std::string_view name, Value value) {
     if (name.empty() || scopes_[scope].values.emplace(name, value).second) return absl::OkStatus();
-    return detail::GraphFailure(GraphError::kDuplicateName, "duplicate name: two values are called '",
-                                detail::AbslView(name), "'");
+    return detail::GraphFailure(GraphError::kDuplicateName, "duplicate name: two values are called '", name, "'");
   }
 
   absl::Status AddSource(const Node& node) {
@@ -223,8 +222,8 @@ class IndexedModel {
     const auto resolve = [&](std::string_view reader, std::string_view name) {
       const std::optional<Value> value = name.empty() ? Value{kAbsent, 0} : Lookup(scope, name);
       if (!value && status.ok()) {
-        status = detail::GraphFailure(GraphError::kDanglingInput, "'", detail::AbslView(reader),
-                                      "' has a dangling input: '", detail::AbslView(name), "' names no value");
+        status = detail::GraphFailure(GraphError::kDanglingInput, "'", reader, "' has a dangling input: '", name,
+                                      "' names no value");
       }
       return value.value_or(Value{});
     };

@@ -49,7 +49,10 @@ std::vector<TensorOf<Model>*> ExternalTensors(Model& model) {
   const auto tensor = [&](const TensorOf<Model>& t) {
     if (onnx::IsExternal(t)) found.push_back(const_cast<TensorOf<Model>*>(&t));  // A part of the mutable `model`.
   };
-  const auto sparse = [&](const auto& t) { tensor(t.values()), tensor(t.indices()); };
+  const auto sparse = [&](const auto& t) {
+    tensor(t.values());
+    tensor(t.indices());
+  };
   const auto attributes = [&](const auto& list) {
     for (const auto& attribute : list) {
       tensor(attribute.t());
@@ -66,12 +69,16 @@ std::vector<TensorOf<Model>*> ExternalTensors(Model& model) {
     });
   };
   graphs(model.graph());
-  for (const auto& training : model.training_info()) graphs(training.initialization()), graphs(training.algorithm());
+  for (const auto& training : model.training_info()) {
+    graphs(training.initialization());
+    graphs(training.algorithm());
+  }
   for (const auto& function : model.functions()) {
     attributes(function.attribute_proto());
     onnx::ForEachGraphIn(function.attribute_proto(), graphs);
     for (const auto& node : function.node()) {
-      attributes(node.attribute()), onnx::ForEachGraphIn(node.attribute(), graphs);
+      attributes(node.attribute());
+      onnx::ForEachGraphIn(node.attribute(), graphs);
     }
   }
   return found;

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <absl/container/inlined_vector.h>
+#include <xjit/core/detail/algorithm.h>
 #include <xjit/interop/tensorflow/graph.h>
 
-#include <algorithm>
 #include <cstdint>
 
 namespace xjit::detail::tf {
@@ -29,8 +29,7 @@ Callees CalleesOf(const IndexedGraph<GraphDef>& graph, NodeId node) {
       for (const auto& function : entry.second.list().func()) add(function);
     }
   }
-  std::sort(callees.begin(), callees.end());  // A map's order varies from run to run.
-  callees.erase(std::unique(callees.begin(), callees.end()), callees.end());
+  detail::SortDistinct(callees);  // A map's order varies from run to run.
   return callees;
 }
 

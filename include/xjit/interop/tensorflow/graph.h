@@ -5,6 +5,7 @@
 #include <absl/hash/hash.h>
 #include <absl/status/statusor.h>
 #include <absl/types/span.h>
+#include <xjit/core/detail/text.h>
 #include <xjit/graph/detail/id_table.h>
 #include <xjit/graph/graph.h>
 #include <xjit/interop/tensorflow/marks.h>
@@ -119,7 +120,7 @@ class IndexedGraph {
 
   std::string Qualified(std::string_view local, std::uint32_t in) const {
     if (in == 0) return std::string(local);
-    return absl::StrCat(detail::AbslView(local), "@", scopes_[in].function->signature().name());
+    return detail::Cat(local, "@", scopes_[in].function->signature().name());
   }
 
   NodeId Find(std::uint32_t in, std::string_view wanted, bool parameter) const {
@@ -184,7 +185,11 @@ class IndexedGraph {
     const auto add_input = [&](NodeId reader, std::string_view text) {
       const bool control = text.starts_with('^');
       const Pending input{reader, text, control ? control_.size() : data_.size()};
-      control ? control_.push_back(kNoNode) : data_.push_back({});
+      if (control) {
+        control_.push_back(kNoNode);
+      } else {
+        data_.push_back({});
+      }
       if (!Resolve(input)) pending.push_back(input);
     };
 
@@ -216,7 +221,7 @@ class IndexedGraph {
     for (const Pending& input : pending) {
       if (Resolve(input)) continue;
       return detail::GraphFailure(GraphError::kDanglingInput, "'", name(input.reader), "' has a dangling input: '",
-                                  detail::AbslView(input.text), "' names no node or output");
+                                  input.text, "' names no node or output");
     }
     return absl::OkStatus();
   }

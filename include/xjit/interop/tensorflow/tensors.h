@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/strings/str_cat.h>
+#include <xjit/core/detail/text.h>
 #include <xjit/interop/tensorflow/graph.h>
 
 #include <cstddef>
@@ -71,7 +72,7 @@ std::optional<std::size_t> OutputCount(const IndexedGraph<GraphDef>& graph, Node
 
 /// "node" or "node:port".
 inline std::string NameInGraph(std::string_view node, std::size_t port) {
-  return port == 0 ? std::string(node) : absl::StrCat(detail::AbslView(node), ":", port);
+  return port == 0 ? std::string(node) : detail::Cat(node, ":", port);
 }
 
 /// "node:output:index". Requires: its OutputType is known.
@@ -84,7 +85,7 @@ std::string NameInFunction(const IndexedGraph<GraphDef>& graph, Value value) {
                         graph.scopes()[op.function].function->signature().output_arg(value.port).name(), ":0");
   }
   const auto [argument, place] = tf::Locate(op.outputs, node, value.port);
-  return absl::StrCat(node.name(), ":", detail::AbslView(argument->name), ":", place);
+  return detail::Cat(node.name(), ":", argument->name, ":", place);
 }
 
 }  // namespace xjit::detail::tf

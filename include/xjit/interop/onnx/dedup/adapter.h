@@ -44,7 +44,7 @@ class DedupAdapter {
   const Op& op(NodeId node) const { return ops_[node]; }
 
   auto Rules() const {
-    // The outputs of a model's only writer exist only once all writing is over, so it is no matter what they share.
+    // If just one node writes, nothing writes its outputs afterwards, so it does not matter what they share.
     const auto may_share = [this](NodeId node, auto...) { return !op(node).fresh && node != ops_.only_writer(); };
     const auto opaque = [this, may_share](NodeId node, auto...) {
       return may_share(node) && (op(node).unknown() || (op(node).declared && (op(node).flags & kStateful)));

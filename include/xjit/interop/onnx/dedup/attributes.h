@@ -54,8 +54,11 @@ void AppendInlineData(AttributeKey& key, const Tensor& tensor) {
       return;
     default:  // A narrow or newer type: equal only to the same lists.
       key.Tag('R');
-      pack(tensor.int32_data(), 4), pack(tensor.int64_data(), 8), pack(tensor.uint64_data(), 8);
-      pack(tensor.float_data(), 4), pack(tensor.double_data(), 8);
+      pack(tensor.int32_data(), 4);
+      pack(tensor.int64_data(), 8);
+      pack(tensor.uint64_data(), 8);
+      pack(tensor.float_data(), 4);
+      pack(tensor.double_data(), 8);
   }
 }
 
@@ -70,7 +73,10 @@ void AppendTensor(AttributeKey& key, const Tensor& tensor) {
   }
   if (!onnx::IsExternal(tensor)) return onnx::AppendInlineData(key, tensor);
   key.Tag('E');
-  for (const auto& entry : tensor.external_data()) key.Bytes(entry.key()), key.Bytes(entry.value());
+  for (const auto& entry : tensor.external_data()) {
+    key.Bytes(entry.key());
+    key.Bytes(entry.value());
+  }
 }
 
 /// Not for an attribute that holds a graph.

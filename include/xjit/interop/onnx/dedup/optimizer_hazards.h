@@ -9,6 +9,7 @@
 #include <xjit/graph/detail/node_lists.h>
 #include <xjit/interop/onnx/dedup/attributes.h>
 #include <xjit/interop/onnx/dedup/keeps.h>
+#include <xjit/interop/onnx/dedup/upstream.h>
 
 #include <algorithm>
 #include <cmath>

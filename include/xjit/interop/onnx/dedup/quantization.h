@@ -6,6 +6,7 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <xjit/interop/onnx/dedup/keeps.h>
+#include <xjit/interop/onnx/dedup/upstream.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -115,8 +116,11 @@ class QuantizedGroups {
     });
     if (ops_[inputs[0].node].name == "Transpose") keeper_.KeepNode(inputs[0].node, keep);  // It may join the product.
     const auto [first, added] = product_of_weight_.try_emplace(facts_[inputs[1].node].constant, product);
-    if (!added) keeper_.KeepUpstream(product, keep), keeper_.KeepUpstream(first->second, keep);
-    readers_[product];
+    if (!added) {
+      keeper_.KeepUpstream(product, keep);
+      keeper_.KeepUpstream(first->second, keep);
+    }
+    readers_.try_emplace(product);
   }
 
   /// A product that is left with one reader may first be fused with that, and then no longer with its weight.

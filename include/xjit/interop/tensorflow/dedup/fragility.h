@@ -137,8 +137,9 @@ class Fragility {
     });
   }
 
-  /// Whether a node that is not upstream of a fragile one has a dependency that no optimization removes, and that tells
-  /// it from all that are. Requires: its inputs have their limits.
+  /// Whether the node depends on a placeholder or a stateful op that no fragile node depends on. No optimization can
+  /// then make it equal to a node upstream of one. Requires: it is not upstream itself, and its inputs have their
+  /// limits.
   template <class GraphDef>
   bool Unrelated(const IndexedGraph<GraphDef>& graph, const Effects<GraphDef>& effects, NodeId node) const {
     const Op& op = graph.op(node);

@@ -4,6 +4,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/status/status.h>
 #include <xjit/core/detail/algorithm.h>
+#include <xjit/core/detail/text.h>
 #include <xjit/graph/detail/order.h>
 #include <xjit/interop/detail/einsum.h>
 #include <xjit/interop/tensorflow/colocation.h>
@@ -106,7 +107,8 @@ class Identities {
     if (graph.def(a) == nullptr || graph.def(b) == nullptr) return "they are different parameters or results";
     const auto differ = [&](auto append) {
       AttributeKey left, right;
-      append(left, a), append(right, b);
+      append(left, a);
+      append(right, b);
       return left != right;
     };
     if (differ([&](AttributeKey& key, NodeId node) { tf::AppendDevice(key, graph.def(node)->device()); })) {
@@ -130,7 +132,7 @@ class Identities {
         key.UnlessDefault(name, graph.op(node).defaults.Of(name),
                           [&] { tf::AppendAttrValue(key, *value, ClassOf(graph)); });
       };
-      if (differ(append)) return absl::StrCat("their attribute ", detail::AbslView(name), " differs");
+      if (differ(append)) return detail::Cat("their attribute ", name, " differs");
     }
     return "they differ in a field that is unknown here";
   }
@@ -162,7 +164,10 @@ class Identities {
     AttributeKey key = AttributesOf(graph, node);
     key.Tag(';');
     key.Bytes(OpOf(graph, node));
-    for (const Value input : graph.inputs(node)) key.Number('<', numbers[input.node]), key.Number('.', input.port);
+    for (const Value input : graph.inputs(node)) {
+      key.Number('<', numbers[input.node]);
+      key.Number('.', input.port);
+    }
     std::vector<NodeId> controls;
     for (const NodeId input : graph.control_inputs(node)) controls.push_back(numbers[input]);
     AppendSet(key, std::move(controls));

@@ -25,12 +25,13 @@ class NewNames {
  public:
   NewNames(const IndexedGraph<GraphDef>& graph, const DedupPlan& plan)
       : graph_(graph), plan_(plan), fates_(graph.size()) {
-    for (NodeId node = 0; node < fates_.size(); ++node)
-      fates_[node] = plan.removed(node) ? Fate::kRemoved : Fate::kSame;
+    for (NodeId node = 0; node < fates_.size(); ++node) {
+      if (plan.removed(node)) fates_[node] = Fate::kRemoved;
+    }
   }
 
   /// Gives a survivor outside functions a name that the graph did not have, unless it has one already. Two nodes never
-  /// get the same, since each new name is the old one with one more part.
+  /// get the same, since each new name is the old one with a suffix that starts with a slash.
   void Rename(NodeId node) {
     if (std::exchange(fates_[node], Fate::kRenamed) == Fate::kRenamed) return;
     const std::string stem = absl::StrCat(graph_.def(node)->name(), "/merged");

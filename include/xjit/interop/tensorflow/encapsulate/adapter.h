@@ -101,8 +101,8 @@ class ClusteredGraph {
         const auto* attr = clusters_[node].empty() ? tf::FindAttr(def, key) : nullptr;
         if (attr == nullptr) continue;
         if (attr->value_case() != attr->kS) {
-          return detail::GraphFailure(GraphError::kMalformed, "the attribute ", detail::AbslView(key), " of '",
-                                      def.name(), "' is not a string");
+          return detail::GraphFailure(GraphError::kMalformed, "the attribute ", key, " of '", def.name(),
+                                      "' is not a string");
         }
         clusters_[node] = attr->s();
       }
@@ -115,8 +115,7 @@ class ClusteredGraph {
       if (entry.node >= size() || !entry.text.starts_with(kColocationPrefix)) continue;
       if (entry.target == kNoNode) {
         return detail::GraphFailure(GraphError::kDanglingInput, "'", index_.name(entry.node), "' is colocated with '",
-                                    detail::AbslView(entry.text.substr(kColocationPrefix.size())),
-                                    "', but no node has that name");
+                                    entry.text.substr(kColocationPrefix.size()), "', but no node has that name");
       }
       colocated_.emplace_back(entry.node, entry.target);
     }
