@@ -6,7 +6,7 @@ if not is_disabler(xjit_command)
     'onnx': {
       'sources': files('einsum_test.cc', 'onnx/dedup_test.cc', 'onnx/effects_test.cc', 'onnx/external_data_test.cc',
                        'onnx/runtime_hazards_test.cc', 'onnx/subgraphs_test.cc'),
-      'dependencies': tool_io_dep,
+      'dependencies': graph_commands_dep,
       'suites': ['onnx'],
     },
     'tensorflow': {

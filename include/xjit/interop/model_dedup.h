@@ -53,39 +53,13 @@ class ModelDedup {
   ModelDedup(detail::PlanKey, Adapter adapter, DedupPlan plan) : adapter_(std::move(adapter)), plan_(std::move(plan)) {}
 
   /// Why the two named nodes merge or stay apart. Errors: kUnknownName.
-  absl::StatusOr<std::string> Explain(std::string_view a, std::string_view b) const {
-    const NodeId first = adapter_.Find(a), second = adapter_.Find(b);
-    if (first != kNoNode && second != kNoNode) return plan_.Explain(adapter_, first, second);
-    return detail::GraphFailure(GraphError::kUnknownName, "cannot explain '", first == kNoNode ? a : b,
-                                "': no node has that name");
-  }
+  absl::StatusOr<std::string> Explain(std::string_view a, std::string_view b) const;
 
   /// Costs about as much as planning.
-  DedupSummary Summarize() const {
-    using Traits = GraphTraits<Adapter>;
-    DedupSummary summary;
-    const std::vector<bool> removed = Removed();
-    for (NodeId node = 0; node < Traits::NodeCount(adapter_); ++node) {
-      DedupSummary::Count* count = adapter_.CountFor(node, summary);
-      if (count == nullptr) continue;
-      ++count->before;
-      ++(removed[node] ? summary.merged_by_op[std::string(Traits::Op(adapter_, node))] : count->after);
-    }
-    for (const HeldPair& pair : plan_.HeldBack(adapter_)) {
-      if (removed[pair.node] || adapter_.CountFor(pair.node, summary) == nullptr) continue;
-      DedupSummary::Held& held = summary.held_by_op[{std::string(Traits::Op(adapter_, pair.node)), pair.hold}];
-      if (held.count++ == 0) held.example = plan_.Explain(adapter_, pair.twin, pair.node);
-    }
-    return summary;
-  }
+  DedupSummary Summarize() const;
 
   /// Rewrites `model`, and uses the plan up. Errors: `model` is not the object that was planned; nothing changes.
-  absl::Status Apply(typename Adapter::Model& model) && {
-    if (&model != &adapter_.model()) return absl::FailedPreconditionError("the plan was made for another model");
-    const Adapter adapter = std::move(adapter_);
-    if (plan_.removed_count() > 0) adapter.Apply(plan_, model);
-    return absl::OkStatus();
-  }
+  absl::Status Apply(typename Adapter::Model& model) &&;
 
  private:
   /// An adapter with regions says which nodes go with their owners.
@@ -102,6 +76,43 @@ class ModelDedup {
   Adapter adapter_;
   DedupPlan plan_;
 };
+
+// Defined outside the class, so that `extern template` spares a program their instantiation.
+
+template <class Adapter>
+absl::StatusOr<std::string> ModelDedup<Adapter>::Explain(std::string_view a, std::string_view b) const {
+  const NodeId first = adapter_.Find(a), second = adapter_.Find(b);
+  if (first != kNoNode && second != kNoNode) return plan_.Explain(adapter_, first, second);
+  return detail::GraphFailure(GraphError::kUnknownName, "cannot explain '", first == kNoNode ? a : b,
+                              "': no node has that name");
+}
+
+template <class Adapter>
+DedupSummary ModelDedup<Adapter>::Summarize() const {
+  using Traits = GraphTraits<Adapter>;
+  DedupSummary summary;
+  const std::vector<bool> removed = Removed();
+  for (NodeId node = 0; node < Traits::NodeCount(adapter_); ++node) {
+    DedupSummary::Count* count = adapter_.CountFor(node, summary);
+    if (count == nullptr) continue;
+    ++count->before;
+    ++(removed[node] ? summary.merged_by_op[std::string(Traits::Op(adapter_, node))] : count->after);
+  }
+  for (const HeldPair& pair : plan_.HeldBack(adapter_)) {
+    if (removed[pair.node] || adapter_.CountFor(pair.node, summary) == nullptr) continue;
+    DedupSummary::Held& held = summary.held_by_op[{std::string(Traits::Op(adapter_, pair.node)), pair.hold}];
+    if (held.count++ == 0) held.example = plan_.Explain(adapter_, pair.twin, pair.node);
+  }
+  return summary;
+}
+
+template <class Adapter>
+absl::Status ModelDedup<Adapter>::Apply(typename Adapter::Model& model) && {
+  if (&model != &adapter_.model()) return absl::FailedPreconditionError("the plan was made for another model");
+  const Adapter adapter = std::move(adapter_);
+  if (plan_.removed_count() > 0) adapter.Apply(plan_, model);
+  return absl::OkStatus();
+}
 
 namespace detail {
 

@@ -6,15 +6,20 @@
 //   return std::move(*plan).Apply(model);
 #pragma once
 
+#include <absl/status/statusor.h>
 #include <xjit/interop/model_dedup.h>
 #include <xjit/interop/onnx/dedup/adapter.h>
 
 namespace xjit {
 
+/// A `ModelDedup` of an ONNX model.
+template <class Model>
+using OnnxDedup = ModelDedup<detail::onnx::DedupAdapter<Model>>;
+
 /// Plans the main graph, each subgraph and each function. Outputs are kept. External data is neither read nor moved.
-/// Returns: a StatusOr of a `ModelDedup` that borrows `model`. Errors: a `GraphError` that names the node or value.
+/// The plan borrows `model`. Errors: a `GraphError` that names the node or value.
 template <detail::onnx::ModelMessage Model>
-auto PlanOnnxDedup(const Model& model, const ModelDedupOptions& options = {}) {
+absl::StatusOr<OnnxDedup<Model>> PlanOnnxDedup(const Model& model, const ModelDedupOptions& options = {}) {
   return detail::PlanModelDedup(detail::onnx::DedupAdapter<Model>::Create(model, options));
 }
 

@@ -1,5 +1,4 @@
 #include <absl/strings/str_cat.h>
-#include <xjit/interop/onnx_dedup.h>
 #include <xjit/interop/onnx_external_data.h>
 
 #include <cstddef>
@@ -11,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "commands/dedup/onnx_pass.h"
 #include "onnx_model.pb.h"
 #include "support/catch.h"
 

@@ -4,12 +4,12 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 #include <google/protobuf/text_format.h>
-#include <xjit/interop/onnx_dedup.h>
 
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "commands/dedup/onnx_pass.h"
 #include "interop/onnx/model_text.h"
 #include "onnx_model.pb.h"
 #include "support/catch.h"

@@ -2,12 +2,12 @@
 #pragma once
 
 #include <google/protobuf/text_format.h>
-#include <xjit/interop/tensorflow_dedup.h>
 
 #include <cstddef>
 #include <string>
 #include <utility>
 
+#include "commands/dedup/tensorflow_pass.h"
 #include "support/catch.h"
 #include "tensorflow_saved_model.pb.h"
 

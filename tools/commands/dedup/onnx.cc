@@ -1,4 +1,3 @@
-#include <xjit/interop/onnx_dedup.h>
 #include <xjit/interop/onnx_external_data.h>
 
 #include <cstdint>
@@ -10,10 +9,22 @@
 #include <vector>
 
 #include "commands/dedup/formats.h"
+#include "commands/dedup/onnx_pass.h"
 #include "io/external_files.h"
 #include "io/files.h"
 #include "io/progress.h"
 #include "onnx_model.pb.h"
+
+namespace xjit {
+
+template absl::StatusOr<OnnxDedup<schema::onnx::ModelProto>> PlanOnnxDedup(const schema::onnx::ModelProto&,
+                                                                           const ModelDedupOptions&);
+template absl::StatusOr<std::string> OnnxDedup<schema::onnx::ModelProto>::Explain(std::string_view,
+                                                                                  std::string_view) const;
+template DedupSummary OnnxDedup<schema::onnx::ModelProto>::Summarize() const;
+template absl::Status OnnxDedup<schema::onnx::ModelProto>::Apply(schema::onnx::ModelProto&) &&;
+
+}  // namespace xjit
 
 namespace xjit::tools {
 namespace {

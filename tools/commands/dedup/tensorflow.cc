@@ -1,9 +1,21 @@
-#include <xjit/interop/tensorflow_dedup.h>
-
 #include <utility>
 
 #include "commands/dedup/formats.h"
+#include "commands/dedup/tensorflow_pass.h"
 #include "io/tensorflow_file.h"
+
+namespace xjit {
+
+template absl::StatusOr<TensorFlowDedup<schema::tf::GraphDef>> PlanTensorFlowDedup(const schema::tf::GraphDef&,
+                                                                                   const ModelDedupOptions&);
+template absl::StatusOr<TensorFlowDedup<schema::tf::GraphDef>> PlanTensorFlowDedup(const schema::tf::MetaGraphDef&,
+                                                                                   const ModelDedupOptions&);
+template absl::StatusOr<std::string> TensorFlowDedup<schema::tf::GraphDef>::Explain(std::string_view,
+                                                                                    std::string_view) const;
+template DedupSummary TensorFlowDedup<schema::tf::GraphDef>::Summarize() const;
+template absl::Status TensorFlowDedup<schema::tf::GraphDef>::Apply(schema::tf::GraphDef&) &&;
+
+}  // namespace xjit
 
 namespace xjit::tools {
 

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -16,6 +17,9 @@ concept MetaGraphMessage = requires(const T& meta_graph) {
   meta_graph.graph_def();
   meta_graph.signature_def();
 };
+
+template <class MetaGraph>
+using GraphOf = std::remove_cvref_t<decltype(std::declval<MetaGraph>().graph_def())>;
 
 /// A tensor or node, in the graph if `function` is empty. It need not exist.
 struct Reference {
