@@ -43,6 +43,12 @@ TEST_CASE("The report says what was merged or held back, and ops can be declared
         "--op 'MyOp:pure,writes=0': an op that is stateful or writes is not pure");
 }
 
+TEST_CASE("A node that stays for the runtime's sake is not reported as kept") {
+  const std::string twins = Node("x Placeholder") + Node("a Neg x") + Node("b Neg x");
+  CHECK(absl::StrContains(DryRun(twins), "1 Neg, kept ("));
+  CHECK(absl::StrContains(DryRun(twins + Node("s Switch a x") + Node("t Switch b x")), "1 Neg, runtime hazard ("));
+}
+
 TEST_CASE("Any bytes reach the terminal as text") {
   CHECK(tools::Printable("caf\xC3\xA9 \\ \xF0\x9F\x98\x80") == "caf\xC3\xA9 \\ \xF0\x9F\x98\x80");
   CHECK(tools::Printable("\x1B[2J\n\xC2\x9B\xFF\xC0\xAF\xE2\x80") == R"(\x1b[2J\x0a\xc2\x9b\xff\xc0\xaf\xe2\x80)");

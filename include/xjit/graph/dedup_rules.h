@@ -38,12 +38,13 @@ enum class Hold : std::uint8_t {
   kNone,
   kImpure,
   kKept,
-  kWritten,       ///< One of its outputs may be written in place.
-  kLoopCarried,   ///< It takes an input over a back edge.
-  kVetoed,        ///< Only in `DedupPlan::HeldBack`, since a veto is about a pair.
-  kReadsWritten,  ///< It reads a buffer that may be written, in a graph with a program order.
-  kOwnsRegion,    ///< It holds a region, which its attributes do not describe.
-  kFetched,       ///< Only in `DedupPlan::HeldBack`, since a fetched node can still absorb its twins.
+  kWritten,        ///< One of its outputs may be written in place.
+  kLoopCarried,    ///< It takes an input over a back edge.
+  kVetoed,         ///< Only in `DedupPlan::HeldBack`, since a veto is about a pair.
+  kReadsWritten,   ///< It reads a buffer that may be written, in a graph with a program order.
+  kOwnsRegion,     ///< It holds a region, which its attributes do not describe.
+  kFetched,        ///< Only in `DedupPlan::HeldBack`, since a fetched node can still absorb its twins.
+  kRuntimeHazard,  ///< Merging it is right, but could lead a runtime or a converter to a wrong result.
 };
 
 /// "written in place".
@@ -67,6 +68,8 @@ constexpr std::string_view NameOf(Hold hold) {
       return "holds a region";
     case Hold::kFetched:
       return "fetched";
+    case Hold::kRuntimeHazard:
+      return "runtime hazard";
   }
   return "none";
 }
@@ -119,7 +122,7 @@ template <std::predicate<NodeId> Pure, std::predicate<NodeId> Commutative = Neve
           detail::PredicateOrIfImpure<NodeId, std::size_t> Stores = detail::IfImpure,
           detail::PredicateOrIfImpure<NodeId> Loads = detail::IfImpure, std::predicate<NodeId> Keep = Never,
           std::predicate<NodeId, NodeId> Veto = Never, std::predicate<NodeId> Fetched = Never,
-          std::predicate<NodeId> RegionsInAttributes = Never>
+          std::predicate<NodeId> RegionsInAttributes = Never, std::predicate<NodeId> RuntimeHazard = Never>
 struct DedupRules {
   /// (node): it has no effect, and its outputs depend only on its inputs, its attributes and what it `loads`.
   Pure pure;
@@ -144,6 +147,8 @@ struct DedupRules {
   /// (node): its attributes describe the whole of the regions that it owns, and its inputs include every value that
   /// they use from outside. Only then can it merge, and its regions go with it.
   RegionsInAttributes regions_in_attributes = {};
+  /// (node): merging it could mislead whatever optimizes or converts the graph afterwards, so it merges with nothing.
+  RuntimeHazard runtime_hazard = {};
   std::vector<Flow> flows = {};
   ExecutionOrder order = ExecutionOrder::kProgram;
 };
@@ -177,7 +182,8 @@ absl::Status CheckDedupRules(const G& graph, const Rules& rules) {
                                 flow.to.node, ", but the graph has ", count, " nodes");
   }
   return detail::CheckPredicates(graph, rules.pure, rules.commutative, rules.writes, rules.aliases, rules.stores,
-                                 rules.loads, rules.keep, rules.veto, rules.fetched, rules.regions_in_attributes);
+                                 rules.loads, rules.keep, rules.veto, rules.fetched, rules.regions_in_attributes,
+                                 rules.runtime_hazard);
 }
 
 }  // namespace detail

@@ -126,5 +126,15 @@ TEST_CASE("An output absorbs no twin if it fixes an axis that an input leaves op
   CHECK(OnnxMerges(graph, Declared("output", "a", "dim_param: 'n' } dim { dim_value: 3")));
 }
 
+TEST_CASE("The summary tells a hazard of ONNX Runtime's from what the model keeps") {
+  DedupSummary summary;
+  OnnxAfterDedup(OnnxModel(kOnnxTwins + OnnxNode("c Bernoulli a") + OnnxNode("d Bernoulli b") + OnnxWeight("v") +
+                           OnnxWeight("w") + "input { name: 'w' }"),
+                 &summary);
+  CHECK(summary.held_by_op.contains({"Neg", Hold::kRuntimeHazard}));
+  CHECK(summary.held_by_op.contains({"Constant", Hold::kKept}));
+  CHECK(summary.held_by_op.size() == 2);
+}
+
 }  // namespace
 }  // namespace xjit::testing

@@ -38,10 +38,11 @@ class Holds {
       case Hold::kImpure:
         return detail::OpAndName(graph, node) + " is not known to be pure";
       case Hold::kKept:
+      case Hold::kRuntimeHazard:
         if constexpr (requires { GraphTraits<G>::DescribeKeep(graph, node); }) {
           if (std::string text(GraphTraits<G>::DescribeKeep(graph, node)); !text.empty()) return text;
         }
-        return name + " is kept";
+        return name + (hold == Hold::kKept ? " is kept" : " could mislead the runtime if it merged");
       case Hold::kWritten:
         return name + " " + written_.Describe(graph, node);
       case Hold::kLoopCarried:
@@ -69,6 +70,7 @@ class Holds {
     if (rules.keep(node)) return Hold::kKept;
     if (written_.Contains(node)) return Hold::kWritten;
     if (written_.IsWriter(node)) return Hold::kImpure;
+    if (rules.runtime_hazard(node)) return Hold::kRuntimeHazard;
     if (rules.order == ExecutionOrder::kProgram && (WriterOfInput(node) != kNoNode || detail::Loads(rules, node))) {
       return Hold::kReadsWritten;
     }

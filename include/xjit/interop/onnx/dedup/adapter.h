@@ -57,9 +57,10 @@ class DedupAdapter {
         .aliases = may_share,
         .stores = [this, opaque](NodeId node, std::size_t) { return opaque(node) && op(node).writes.empty(); },
         .loads = opaque,
-        .keep = [this](NodeId node) { return keeps_[node].reason != KeepReason::kNone; },
+        .keep = [this](NodeId node) { return keeps_[node].reason != KeepReason::kNone && !IsHazard(node); },
         .fetched = [this](NodeId node) { return returned_[node]; },
         .regions_in_attributes = Always{},
+        .runtime_hazard = [this](NodeId node) { return IsHazard(node); },
         .flows = CallFlows(),
         .order = ops_.may_write() ? ExecutionOrder::kProgram : ExecutionOrder::kDataflow,
     };
@@ -113,7 +114,8 @@ class DedupAdapter {
       case KeepReason::kDeclaredShape:
         return name + " is an output with a fixed size on an axis that an input leaves open";
       case KeepReason::kHoldsKept:
-        return absl::StrCat(name, " holds ", cause(), ", which is kept");
+        return absl::StrCat(name, " holds ", cause(),
+                            IsHazard(node) ? ", which is a runtime hazard" : ", which is kept");
       case KeepReason::kFalseTwins:
         return absl::StrCat("without ", name, ", ONNX Runtime could wrongly merge ", cause(), " with another node");
       case KeepReason::kFeedsWriter:
@@ -179,6 +181,11 @@ class DedupAdapter {
     }
     keeper.KeepOutputsWithSuspectShapes();
     return absl::OkStatus();
+  }
+
+  bool IsHazard(NodeId node) const {
+    const Keep& keep = keeps_[node];
+    return (keep.reason == KeepReason::kHoldsKept ? keeps_[keep.cause] : keep).reason >= KeepReason::kFirstHazard;
   }
 
   /// Before IR version 4 an initializer had to be an input too. A training graph shares the main graph's names.

@@ -21,9 +21,10 @@ enum class KeepReason : std::uint8_t {
   kAsked,
   kInput,
   kNamed,
-  kShadowed,
-  kDeclaredShape,
   kHoldsKept,
+  kFirstHazard,  // From here on, the node stays for the runtime's sake.
+  kShadowed = kFirstHazard,
+  kDeclaredShape,
   kFalseTwins,
   kFeedsWriter,
   kQuantized,

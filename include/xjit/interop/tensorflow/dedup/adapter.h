@@ -2,8 +2,6 @@
 #pragma once
 
 #include <absl/status/statusor.h>
-#include <xjit/graph/dedup/writes.h>
-#include <xjit/graph/detail/regions.h>
 #include <xjit/interop/model_dedup.h>
 #include <xjit/interop/tensorflow/dedup/effects.h>
 #include <xjit/interop/tensorflow/dedup/fragility.h>
@@ -35,9 +33,9 @@ class DedupAdapter {
     DedupAdapter adapter(*std::move(graph), options);
     absl::Status status = adapter.Keep(options.keep, references);
     if (status.ok()) status = adapter.identities_.ClassifyFunctions(adapter.graph_, adapter.effects_.pure_functions());
-    if (status.ok()) status = adapter.KeepForFragileNodes();
+    if (status.ok()) status = adapter.HoldForFragileNodes();
     if (!status.ok()) return status;
-    adapter.KeepControlFlow();
+    adapter.HoldControlFlow();
     return adapter;
   }
 
@@ -63,6 +61,7 @@ class DedupAdapter {
 
   /// Empty if the caller or the model asked for it.
   std::string DescribeKeep(NodeId node) const {
+    if (graph_.Has(node, kPinned)) return {};
     switch (roles_[node]) {
       case Role::kFeedsFragile:
         return graph_.name(node) + " is a node that TensorFlow may not merge, and " + DescribeFragility();
@@ -83,8 +82,9 @@ class DedupAdapter {
         .aliases = [this](NodeId node, std::size_t input) { return effects_.Aliases(graph_, node, input); },
         .stores = [this](NodeId node, std::size_t input) { return effects_.Stores(graph_, node, input); },
         .loads = [this](NodeId node) { return effects_.Loads(graph_, node); },
-        .keep = [this](NodeId node) { return roles_[node] > Role::kFetched || graph_.Has(node, kPinned); },
+        .keep = [this](NodeId node) { return roles_[node] == Role::kKept || graph_.Has(node, kPinned); },
         .fetched = [this](NodeId node) { return roles_[node] == Role::kFetched; },
+        .runtime_hazard = [this](NodeId node) { return roles_[node] > Role::kFetched && roles_[node] < Role::kKept; },
         .flows = effects_.Flows(graph_),
         .order = ExecutionOrder::kDataflow,
     };
@@ -106,7 +106,7 @@ class DedupAdapter {
   }
 
  private:
-  /// Why a node stays. Only a fetched one absorbs its twins.
+  /// Why a node stays; a later role overrides an earlier one. Those between kFetched and kKept are runtime hazards.
   enum class Role : std::uint8_t { kNone, kFetched, kFeedsFragile, kFeedsSwitch, kNextIteration, kKept };
 
   DedupAdapter(IndexedGraph<GraphDef> graph, const ModelDedupOptions& options)
@@ -114,18 +114,14 @@ class DedupAdapter {
 
   void Assign(NodeId node, Role role) { roles_[node] = std::max(roles_[node], role); }
 
-  absl::Status KeepForFragileNodes() {
+  absl::Status HoldForFragileNodes() {
     absl::StatusOr<Fragility> fragility = Fragility::Find(graph_, effects_, identities_.colocation());
     if (!fragility.ok() || fragility->example() == kNoNode) return fragility.status();
     fragility_ = *std::move(fragility);
-    const absl::StatusOr<Regions> regions = Regions::Find(graph_);
-    if (!regions.ok()) return regions.status();
-    // A written node stays anyway, and the write is the better explanation.
-    const WrittenValues written = WrittenValues::Find(graph_, Rules(), *regions);
     for (NodeId node = 0; node < graph_.size(); ++node) {
       // Grappler leaves a fetched node out of its merges.
       const bool held = roles_[node] == Role::kFetched ? fragility_.Exact(node) : fragility_.Held(node);
-      if (held && !written.Contains(node)) Assign(node, Role::kFeedsFragile);
+      if (held) Assign(node, Role::kFeedsFragile);
     }
     return absl::OkStatus();
   }
@@ -167,7 +163,7 @@ class DedupAdapter {
   /// TFLite and XLA rebuild If and While from TensorFlow 1's dataflow primitives. They join the conditionals that have
   /// one predicate, which they look for behind any Identity, and TFLite then miscomputes results that have become
   /// equal. So no Switch may gain another's predicate or data, and no loop variable another's NextIteration.
-  void KeepControlFlow() {
+  void HoldControlFlow() {
     std::vector<bool> passed;  // The Identity nodes behind which the predicate has been found.
     for (NodeId node = 0; node < graph_.size(); ++node) {
       const OpKind kind = graph_.op(node).kind;
