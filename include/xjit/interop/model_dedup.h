@@ -46,6 +46,13 @@ struct DedupSummary {
   std::map<std::pair<std::string, Hold>, Held> held_by_op;
 };
 
+namespace detail {
+
+/// The count that a node adds to. Null for one that is removed, or is only an adapter's stand-in.
+using Counter = DedupSummary::Count DedupSummary::*;
+
+}  // namespace detail
+
 /// A plan together with its model, which it borrows and which must not change until the plan is applied.
 template <class Adapter>
 class ModelDedup {
@@ -62,17 +69,6 @@ class ModelDedup {
   absl::Status Apply(typename Adapter::Model& model) &&;
 
  private:
-  /// An adapter with regions says which nodes go with their owners.
-  std::vector<bool> Removed() const {
-    if constexpr (requires { adapter_.Removed(plan_); }) {
-      return adapter_.Removed(plan_);
-    } else {
-      std::vector<bool> removed(GraphTraits<Adapter>::NodeCount(adapter_));
-      for (NodeId node = 0; node < removed.size(); ++node) removed[node] = plan_.removed(node);
-      return removed;
-    }
-  }
-
   Adapter adapter_;
   DedupPlan plan_;
 };
@@ -91,15 +87,16 @@ template <class Adapter>
 DedupSummary ModelDedup<Adapter>::Summarize() const {
   using Traits = GraphTraits<Adapter>;
   DedupSummary summary;
-  const std::vector<bool> removed = Removed();
-  for (NodeId node = 0; node < Traits::NodeCount(adapter_); ++node) {
-    DedupSummary::Count* count = adapter_.CountFor(node, summary);
-    if (count == nullptr) continue;
-    ++count->before;
-    ++(removed[node] ? summary.merged_by_op[std::string(Traits::Op(adapter_, node))] : count->after);
+  const std::vector<detail::Counter> after = adapter_.CountersAfter(plan_);
+  for (NodeId node = 0; node < after.size(); ++node) {
+    const detail::Counter before = adapter_.CounterOf(node);
+    if (before == nullptr) continue;
+    ++(summary.*before).before;
+    ++(after[node] != nullptr ? (summary.*after[node]).after
+                              : summary.merged_by_op[std::string(Traits::Op(adapter_, node))]);
   }
   for (const HeldPair& pair : plan_.HeldBack(adapter_)) {
-    if (removed[pair.node] || adapter_.CountFor(pair.node, summary) == nullptr) continue;
+    if (after[pair.node] == nullptr) continue;
     DedupSummary::Held& held = summary.held_by_op[{std::string(Traits::Op(adapter_, pair.node)), pair.hold}];
     if (held.count++ == 0) held.example = plan_.Explain(adapter_, pair.twin, pair.node);
   }

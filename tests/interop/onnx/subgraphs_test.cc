@@ -112,5 +112,17 @@ TEST_CASE("An output that moves takes along what its subgraphs have come to read
         "n=Neg(x) b=If(y){t=Abs(n)}{v; t=Add(x,v)} c=Exp(b)");
 }
 
+TEST_CASE("An initializer that moves to a function's body is counted as the node that it becomes") {
+  const std::string branches = OnnxBranches(OnnxWeight("v") + OnnxNode("t Add p,v") + OnnxOutput("t"),
+                                            OnnxWeight("w") + OnnxNode("e Sub p,w") + OnnxOutput("e"));
+  DedupSummary summary;
+  const auto model = OnnxAfterDedup(OnnxModel("", OnnxFunction(OnnxNode("r If p", branches))), &summary);
+  CHECK(OnnxOutline(model.functions(0)) == "v=Constant() r=If(p){t=Add(p,v)}{e=Sub(p,v)}");
+  CHECK(summary.initializers.before == 2);
+  CHECK(summary.initializers.after == 0);
+  CHECK(summary.function_nodes.before == 3);
+  CHECK(summary.function_nodes.after == 4);
+}
+
 }  // namespace
 }  // namespace xjit::testing

@@ -138,17 +138,14 @@ class DedupAdapter {
     return kNoNode;
   }
 
-  DedupSummary::Count* CountFor(NodeId id, DedupSummary& summary) const {
-    const auto& node = index_.nodes()[id];
-    if (node.proto == nullptr) return node.initializer != nullptr ? &summary.initializers : nullptr;
-    return index_.scopes()[node.scope].root == 0 ? &summary.nodes : &summary.function_nodes;
-  }
+  Counter CounterOf(NodeId id) const { return CounterIn(index_.nodes()[id].scope, id); }
 
-  /// The nodes that the plan removes, and those that go with the holder of their subgraph.
-  std::vector<bool> Removed(const DedupPlan& plan) const {
-    std::vector<bool> removed;
-    for (const std::uint32_t place : onnx::PlaceNodes(index_, plan)) removed.push_back(place == kGone);
-    return removed;
+  std::vector<Counter> CountersAfter(const DedupPlan& plan) const {
+    const std::vector<std::uint32_t> places = onnx::PlaceNodes(index_, plan);
+    std::vector<Counter> counters(places.size());
+    for (NodeId id = 0; id < places.size(); ++id)
+      counters[id] = places[id] == kGone ? nullptr : CounterIn(places[id], id);
+    return counters;
   }
 
   void Apply(const DedupPlan& plan, Model&) const { Rewriter<Model>(index_, ops_, plan).Run(); }
@@ -181,6 +178,14 @@ class DedupAdapter {
     }
     keeper.KeepOutputsWithSuspectShapes();
     return absl::OkStatus();
+  }
+
+  /// An initializer that moves to a function's body becomes a Constant node.
+  Counter CounterIn(std::uint32_t scope, NodeId id) const {
+    const auto& node = index_.nodes()[id];
+    if (node.proto == nullptr && node.initializer == nullptr) return nullptr;
+    if (node.initializer != nullptr && index_.scopes()[scope].graph != nullptr) return &DedupSummary::initializers;
+    return index_.scopes()[scope].root == 0 ? &DedupSummary::nodes : &DedupSummary::function_nodes;
   }
 
   bool IsHazard(NodeId node) const {

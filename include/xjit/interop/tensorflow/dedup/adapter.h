@@ -92,9 +92,15 @@ class DedupAdapter {
 
   NodeId Find(std::string_view name) const { return tf::FindNamed(graph_, name); }
 
-  DedupSummary::Count* CountFor(NodeId node, DedupSummary& summary) const {
+  Counter CounterOf(NodeId node) const {
     if (graph_.def(node) == nullptr) return nullptr;
-    return graph_.scope(node) == 0 ? &summary.nodes : &summary.function_nodes;
+    return graph_.scope(node) == 0 ? &DedupSummary::nodes : &DedupSummary::function_nodes;
+  }
+
+  std::vector<Counter> CountersAfter(const DedupPlan& plan) const {
+    std::vector<Counter> counters(graph_.size());
+    for (NodeId node = 0; node < graph_.size(); ++node) counters[node] = plan.removed(node) ? nullptr : CounterOf(node);
+    return counters;
   }
 
   void Apply(const DedupPlan& plan, GraphDef& graph_def) const {
