@@ -68,6 +68,16 @@ TEST_CASE("ONNX Einsum equations that differ only in their letters are equal") {
   CHECK_FALSE(OnnxMerges(einsum("a", "ij,jk"), einsum("b", "kj,ji")));
 }
 
+TEST_CASE("A stateful op may store its input, even if its outputs are fresh") {
+  const std::string model = OnnxModel(kOnnxTwins + OnnxNode("size Push b", kMyDomain) + OnnxNode("top Pop", kMyDomain) +
+                                      OnnxNode("sum Add top,y", kMyDomain));
+  ModelDedupOptions options{
+      .ops = {{.name = "my.Push", .fresh = true}, {.name = "my.Pop"}, {.name = "my.Add", .writes = {0}}}};
+  CHECK_FALSE(OnnxMerges(model, options));
+  options.ops[1].fresh = true;
+  CHECK(OnnxMerges(model, options));
+}
+
 template <class Model>
 concept PlansOnnx = requires(Model&& model) { PlanOnnxDedup(std::forward<Model>(model)); };
 

@@ -46,8 +46,8 @@ class DedupAdapter {
   auto Rules() const {
     // If just one node writes, nothing writes its outputs afterwards, so it does not matter what they share.
     const auto may_share = [this](NodeId node, auto...) { return !op(node).fresh && node != ops_.only_writer(); };
-    const auto opaque = [this, may_share](NodeId node, auto...) {
-      return may_share(node) && (op(node).unknown() || (op(node).declared && (op(node).flags & kStateful)));
+    const auto touches_store = [this](NodeId node, auto...) {
+      return node != ops_.only_writer() && (op(node).unknown() || (op(node).declared && (op(node).flags & kStateful)));
     };
     return DedupRules{
         .pure = [this](NodeId node) { return ops_.pure(node); },
@@ -55,8 +55,8 @@ class DedupAdapter {
             [this](NodeId node) { return (op(node).flags & kCommutative) && index_.operands(node).size() == 2; },
         .writes = [this](NodeId node, std::size_t input) { return op(node).may_write(input); },
         .aliases = may_share,
-        .stores = [this, opaque](NodeId node, std::size_t) { return opaque(node) && op(node).writes.empty(); },
-        .loads = opaque,
+        .stores = touches_store,
+        .loads = [this, touches_store](NodeId node) { return touches_store(node) && !op(node).fresh; },
         .keep = [this](NodeId node) { return keeps_[node].reason != KeepReason::kNone && !IsHazard(node); },
         .fetched = [this](NodeId node) { return returned_[node]; },
         .regions_in_attributes = Always{},
