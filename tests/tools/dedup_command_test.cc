@@ -50,8 +50,8 @@ TEST_CASE("A node that stays for the runtime's sake is not reported as kept") {
 }
 
 TEST_CASE("Any bytes reach the terminal as text") {
-  CHECK(tools::Printable("caf\xC3\xA9 \\ \xF0\x9F\x98\x80") == "caf\xC3\xA9 \\ \xF0\x9F\x98\x80");
-  CHECK(tools::Printable("\x1B[2J\n\xC2\x9B\xFF\xC0\xAF\xE2\x80") == R"(\x1b[2J\x0a\xc2\x9b\xff\xc0\xaf\xe2\x80)");
+  CHECK(tools::Printable(R"('a' "b" \x1b \')") == R"('a' "b" \x1b \')");
+  CHECK(tools::Printable("\x1B[2J\n\xC2\x9B\xFF\xE2\x80\xAE") == R"(\x1b[2J\n\xc2\x9b\xff\xe2\x80\xae)");
 }
 
 }  // namespace
