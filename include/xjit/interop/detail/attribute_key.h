@@ -1,15 +1,14 @@
 // The form in which the attributes of TensorFlow's and ONNX's nodes are compared.
 #pragma once
 
-#include <absl/container/inlined_vector.h>
 #include <xjit/interop/detail/protobuf.h>
 
+#include <array>
 #include <bit>
 #include <charconv>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <iterator>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -25,11 +24,21 @@ static_assert(std::endian::native == std::endian::little, "Packed tensors are co
 /// keys mean equal sequences. Large byte strings are borrowed from the model instead of copied.
 class AttributeKey {
  public:
-  void Tag(char tag) { text_.push_back(tag); }
+  void Tag(char tag) {
+    *Reserve(1) = tag;
+    ++size_;
+  }
 
   void Number(char tag, std::int64_t number) {
-    char digits[24] = {tag};
-    text_.insert(text_.end(), digits, std::to_chars(digits + 1, std::end(digits), number).ptr);
+    constexpr std::size_t kLongest = 21;
+    char* const at = Reserve(kLongest);
+    at[0] = tag;
+    if (number >= 0 && number <= 9) {  // Most are.
+      at[1] = static_cast<char>('0' + number);
+      size_ += 2;
+    } else {
+      size_ += std::to_chars(at + 1, at + kLongest, number).ptr - at;
+    }
   }
 
   void Float(float value) { Number('f', std::bit_cast<std::uint32_t>(value)); }
@@ -41,7 +50,7 @@ class AttributeKey {
     if (bytes.size() > kLargestCopied) {
       large_.push_back(bytes);
     } else {
-      text_.insert(text_.end(), bytes.begin(), bytes.end());
+      size_ += bytes.copy(Reserve(bytes.size()), bytes.size());
     }
   }
 
@@ -53,11 +62,10 @@ class AttributeKey {
   /// Appends a named value, unless `append_value()` spells it as `default_value`.
   template <class AppendValue>
   void UnlessDefault(std::string_view name, std::string_view default_value, AppendValue append_value) {
-    const std::size_t start = text_.size(), large_before = large_.size();
+    const std::size_t start = size_, large_before = large_.size();
     append_value();
-    if (large_.size() == large_before &&
-        std::string_view(text_.data() + start, text_.size() - start) == default_value) {
-      text_.resize(start);
+    if (large_.size() == large_before && text().substr(start) == default_value) {
+      size_ = start;
     } else {
       Tag('=');
       Bytes(name);
@@ -75,9 +83,19 @@ class AttributeKey {
  private:
   static constexpr std::size_t kLargestCopied = 128;
 
-  std::string_view text() const { return {text_.data(), text_.size()}; }
+  std::string_view text() const { return {long_text_.empty() ? short_text_.data() : long_text_.data(), size_}; }
 
-  absl::InlinedVector<char, 88> text_;
+  /// Where `count` more characters can be written. absl::InlinedVector's `insert` took a seventh of a pass.
+  char* Reserve(std::size_t count) {
+    if (long_text_.empty() && size_ + count <= short_text_.size()) return short_text_.data() + size_;
+    if (long_text_.empty()) long_text_.assign(short_text_.data(), short_text_.data() + size_);
+    if (size_ + count > long_text_.size()) long_text_.resize(2 * (size_ + count));
+    return long_text_.data() + size_;
+  }
+
+  std::size_t size_ = 0;
+  std::array<char, 120> short_text_ = {};
+  std::vector<char> long_text_;  // Takes over once the text outgrows `short_text_`.
   std::vector<std::string_view> large_;
   std::vector<std::shared_ptr<const std::string>> owned_;
 };
