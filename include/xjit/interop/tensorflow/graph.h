@@ -242,8 +242,7 @@ class IndexedGraph {
   Value ResolveInGraph(NodeId reader, std::string_view text) const {
     // Graphs are written in the order they were built, so this is the usual case, and it needs no hash.
     if (reader > 0 && def(reader - 1)->name() == text) return {reader - 1, 0};
-    const std::size_t colon = text.find(':');
-    const std::string_view node = colon == std::string_view::npos ? text : NodePart(text);
+    const std::string_view node = NodePart(text);
     return {Find(0, node, false), node.size() < text.size() ? *ParsePort(text.substr(node.size() + 1)) : 0};
   }
 

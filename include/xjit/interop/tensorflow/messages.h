@@ -6,6 +6,7 @@
 #include <array>
 #include <charconv>
 #include <concepts>
+#include <cstddef>
 #include <cstdint>
 #include <iterator>
 #include <optional>
@@ -146,8 +147,9 @@ inline std::optional<std::uint32_t> ParsePort(std::string_view digits) {
 /// "x" of "x", "x:1" and "^x".
 inline std::string_view NodePart(std::string_view tensor) {
   if (tensor.starts_with('^')) tensor.remove_prefix(1);
-  const std::size_t colon = tensor.rfind(':');
-  return colon != std::string_view::npos && ParsePort(tensor.substr(colon + 1)) ? tensor.substr(0, colon) : tensor;
+  std::size_t port = tensor.size();
+  while (port > 0 && tensor[port - 1] >= '0' && tensor[port - 1] <= '9') --port;
+  return port > 0 && tensor[port - 1] == ':' && ParsePort(tensor.substr(port)) ? tensor.substr(0, port - 1) : tensor;
 }
 
 }  // namespace xjit::detail::tf

@@ -34,8 +34,9 @@ class Identities {
 
   /// Finds which of the pure `functions`, given callees first, compute the same. It numbers the values in their bodies,
   /// so the names, order and repetition of nodes make no difference. Errors: kCycle.
-  absl::Status ClassifyFunctions(const Indexed& graph, const std::vector<std::uint32_t>& functions) {
-    if (functions.size() < 2) return absl::OkStatus();
+  absl::Status ClassifyFunctions(const Indexed& graph, std::vector<std::uint32_t> functions) {
+    DropUniqueSignatures(graph, functions);
+    if (functions.empty()) return absl::OkStatus();
     const absl::StatusOr<std::vector<NodeId>> order = detail::TopologicalOrder(graph);
     if (!order.ok()) return order.status();
     std::vector<std::vector<NodeId>> bodies(graph.scopes().size());
@@ -138,6 +139,20 @@ class Identities {
   }
 
  private:
+  /// A function that alone has its types of arguments and results equals no other, so its body need not be read.
+  static void DropUniqueSignatures(const Indexed& graph, std::vector<std::uint32_t>& functions) {
+    const auto types_of = [&](std::uint32_t f) {
+      const auto& signature = graph.scopes()[f].function->signature();
+      AttributeKey key;
+      for (const auto& argument : signature.input_arg()) key.Number('<', argument.type());
+      for (const auto& result : signature.output_arg()) key.Number('>', result.type());
+      return key;
+    };
+    absl::flat_hash_map<AttributeKey, std::uint32_t> count;
+    for (const std::uint32_t f : functions) ++count.emplace(types_of(f), NodeId{0}).first->second;
+    std::erase_if(functions, [&](std::uint32_t f) { return count.find(types_of(f))->second == 1; });
+  }
+
   static bool IsEinsum(const Op& op) { return op.function == 0 && (op.name == "Einsum" || op.name == "XlaEinsum"); }
 
   /// Whether the attribute is compared in another way, or not at all. A constant's value gives its shape.
