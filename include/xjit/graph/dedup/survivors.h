@@ -41,7 +41,7 @@ class TwinGroups {
   }
 
   void Join(NodeId leader, NodeId node) {
-    if (kHasVeto) followers_[leader].push_back(node);
+    if constexpr (kHasVeto) followers_[leader].push_back(node);
   }
 
  private:
@@ -49,8 +49,12 @@ class TwinGroups {
   using Leaders = absl::InlinedVector<NodeId, 2>;
 
   bool Vetoes(NodeId leader, NodeId node) {
-    const auto vetoes = [&](NodeId member) -> bool { return rules_.veto(member, node); };
-    return kHasVeto && (vetoes(leader) || std::ranges::any_of(followers_[leader], vetoes));
+    if constexpr (kHasVeto) {
+      const auto vetoes = [&](NodeId member) -> bool { return rules_.veto(member, node); };
+      return vetoes(leader) || std::ranges::any_of(followers_[leader], vetoes);
+    } else {
+      return false;
+    }
   }
 
   const Rules& rules_;

@@ -49,10 +49,12 @@ class NodeOps {
   static absl::StatusOr<NodeOps> Create(const IndexedModel<Model>& index,
                                         const std::vector<OpDeclaration>& declarations) {
     using Name = std::tuple<std::string_view, std::string_view, std::string_view>;
-    absl::flat_hash_map<Name, std::uint32_t> functions;
+    using ByRootAndName = absl::flat_hash_map<std::pair<std::uint32_t, Name>, std::uint32_t>;
+    constexpr std::uint32_t kMain = 0;  // All functions are defined beside the main graph.
+    ByRootAndName functions;
     for (const auto& function : index.model().functions()) {
       const Name name(CanonicalDomain(function.domain()), function.name(), function.overload());
-      if (functions.emplace(name, functions.size() + 1).second) continue;
+      if (functions.emplace(std::pair(kMain, name), functions.size() + 1).second) continue;
       return detail::GraphFailure(GraphError::kDuplicateName, "duplicate name: two functions are called '",
                                   function.name(), "'");
     }
@@ -61,7 +63,7 @@ class NodeOps {
     NodeOps ops;
     ops.ops_ = {{.name = "input", .flags = kStateful},
                 {.name = "Constant", .flags = 0, .built_in = true, .constant = true}};
-    absl::flat_hash_map<std::pair<std::uint32_t, Name>, std::uint32_t> known;
+    ByRootAndName known;
     for (const auto& node : index.nodes()) {
       if (node.proto == nullptr) {
         ops.of_node_.push_back(node.initializer != nullptr ? 1 : 0);
@@ -73,7 +75,7 @@ class NodeOps {
       const auto [entry, added] = known.emplace(std::pair(root, name), ops.ops_.size());
       ops.of_node_.push_back(entry->second);
       if (!added) continue;
-      const auto function = functions.find(name);
+      const auto function = functions.find(std::pair(kMain, name));
       auto opset = opsets.find({root, domain});
       if (opset == opsets.end()) opset = opsets.find({0, domain});
       ops.ops_.push_back(Describe(*node.proto, function == functions.end() ? 0 : function->second,
