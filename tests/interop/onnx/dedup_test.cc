@@ -1,11 +1,28 @@
 #include <absl/strings/str_cat.h>
 
 #include <string>
+#include <utility>
 
 #include "interop/onnx/run_dedup.h"
 
 namespace xjit::testing {
 namespace {
+
+namespace onnx = schema::onnx;
+
+absl::Status Shrink(onnx::ModelProto& model) {
+  auto plan = xjit::PlanOnnxDedup(model);
+  if (!plan.ok()) return plan.status();
+  return std::move(*plan).Apply(model);
+}
+
+TEST_CASE("The manual's function removes a twin, and passes on an error") {
+  auto model = ParseOnnx(OnnxModel(kOnnxTwins + OnnxNode("c Add a,b")));
+  REQUIRE_OK(Shrink(model));
+  CHECK(OnnxOutline(model.graph()) == "a=Neg(x) c=Add(a,a)");
+  model.clear_graph();
+  CHECK_FALSE(Shrink(model).ok());
+}
 
 TEST_CASE("ONNX defaults are those of the model's opset") {
   const std::string graph = OnnxNode("a Softmax x") + OnnxNode("b Softmax x", OnnxInt("axis", -1));
