@@ -1,22 +1,22 @@
 """Times `xjit dedup` against Grappler's common-subgraph elimination, and measures how xjit scales.
 
 xjit's time is its `pass_ms`. Grappler's is what its log gives for that pass alone, summed over the graph and its
-function bodies. Each figure is the best of several runs.
+function bodies. Each figure is the best of several runs. It rewrites the tables of docs/speed/dedup.md.
 """
 
 import argparse
 import itertools
 import json
-import math
 import os
 import re
+import statistics
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 os.environ |= {"TF_CPP_VMODULE": "meta_optimizer=1", "TF_CPP_MIN_LOG_LEVEL": "0"}  # Read when TensorFlow loads.
 
-from graph_timing import ROOT, Node, Run, Shape, header, measure_scaling, run_xjit, write_graph  # noqa: E402
+from graph_timing import ROOT, Node, Run, Shape, header, measure_scaling, publish, row, run_xjit, write_graph  # noqa: E402
 from tensorflow.core.protobuf import config_pb2, meta_graph_pb2  # noqa: E402
 from tensorflow.python.grappler import tf_optimizer  # noqa: E402
 
@@ -66,6 +66,7 @@ def identity_many_inplace(size: int) -> Iterator[Node]:
     yield Node("out", "Identity", ["w0"])
 
 
+PAGE = "dedup.md"
 LINEAR: list[Shape] = [no_duplicates, twin_chains, identity_inplace]
 QUADRATIC_IN_GRAPPLER: list[Shape] = [wide_fan_in, permuted_inputs, identity_many_inplace]
 
@@ -98,17 +99,14 @@ def run_grappler(path: Path, keep: list[str], repeats: int) -> Run:
     return min(runs, key=lambda run: run.milliseconds)
 
 
-def compare(name: str, path: Path, keep: list[str], repeats: int) -> float:
+def compare(name: str, path: Path, keep: list[str], repeats: int) -> tuple[str, float]:
+    """A row of the table, and the speedup."""
     ours, theirs = run_xjit("dedup", path, keep, max(repeats, 3)), run_grappler(path, keep, repeats)
     left, their_left = ours.report["nodes_after"], theirs.report["nodes_after"]
     if left > their_left:
         raise RuntimeError(f"{name}: xjit leaves {left} nodes, Grappler {their_left}")
     ratio = theirs.milliseconds / ours.milliseconds
-    print(
-        f"| {name} | {left} | {theirs.milliseconds:.1f} | {ours.milliseconds:.2f} | {ratio:.1f}x |",
-        flush=True,
-    )
-    return ratio
+    return row(name, left, f"{theirs.milliseconds:.1f}", f"{ours.milliseconds:.2f}", f"{ratio:.1f}x"), ratio
 
 
 def compare_models(data: Path) -> None:
@@ -116,18 +114,22 @@ def compare_models(data: Path) -> None:
     if not paths:
         print(f"No models under {data}; skipping them.")
         return
-    header("model", "nodes left", "Grappler ms", "xjit ms", "speedup")
-    ratios = []
+    table, ratios = header("model", "nodes left", "Grappler ms", "xjit ms", "speedup"), []
     for path in paths:
         sidecar = json.loads(path.with_suffix(".json").read_text())
-        ratios.append(compare(path.stem, path, sidecar["fetch"] + sidecar["feed"], 5))
-    print(f"| geometric mean | | | | {math.prod(ratios) ** (1 / len(ratios)):.1f}x |")
+        text, ratio = compare(path.stem, path, sidecar["fetch"] + sidecar["feed"], 5)
+        table.append(text)
+        ratios.append(ratio)
+    table.append(row("geometric mean", "", "", "", f"{statistics.geometric_mean(ratios):.1f}x"))
+    publish(PAGE, "## Models", table)
 
 
 def compare_large(folder: Path) -> None:
-    header("graph", "nodes left", "Grappler ms", "xjit ms", "speedup")
+    table = header("graph", "nodes left", "Grappler ms", "xjit ms", "speedup")
     for shape, size in itertools.product(LINEAR, (100_000, 1_000_000)):
-        compare(f"{shape.__name__}, {size:,}", write_graph(shape, size, folder), ["x", "out"], 3 if size < 10**6 else 1)
+        path, repeats = write_graph(shape, size, folder), 3 if size < 10**6 else 1
+        table.append(compare(f"{shape.__name__}, {size:,}", path, ["x", "out"], repeats)[0])
+    publish(PAGE, "## Large graphs", table)
 
 
 def main() -> None:
@@ -141,10 +143,11 @@ def main() -> None:
         if arguments.only in (None, "large"):
             compare_large(Path(folder))
         if arguments.only in (None, "scaling"):
-            measure_scaling(
+            table = measure_scaling(
                 LINEAR + QUADRATIC_IN_GRAPPLER,
                 lambda shape, size: run_xjit("dedup", write_graph(shape, size, Path(folder)), ["x", "out"], 3),
             )
+            publish(PAGE, "## Growth", table)
 
 
 if __name__ == "__main__":

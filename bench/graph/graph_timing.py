@@ -1,8 +1,10 @@
-"""What the benchmarks of the graph passes share: writing large graphs, and timing the command on them."""
+"""What the benchmarks of the graph passes share: writing large graphs, timing the command, and writing the pages."""
 
 import itertools
 import json
 import os
+import platform
+import re
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -10,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import tensorflow
 from tensorflow.core.framework import graph_pb2, node_def_pb2, types_pb2
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -61,7 +64,7 @@ PEAK = "import os,sys; print(os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], 
 
 
 def run_xjit(subcommand: str, path: Path, keep: list[str], repeats: int) -> Run:
-    command = [str(ROOT / "build/tools/xjit"), subcommand, str(path), "-o", os.devnull, "--json"]
+    command = [str(ROOT / "build/tools/xjit"), subcommand, str(path), "--json"]
     command += [f"--keep={name}" for name in keep]
     runs = []
     for _ in range(repeats):
@@ -71,16 +74,39 @@ def run_xjit(subcommand: str, path: Path, keep: list[str], repeats: int) -> Run:
     return min(runs, key=lambda run: run.milliseconds)
 
 
-def header(*columns: str) -> None:
-    print(f"\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
+def row(*cells: object) -> str:
+    """Also prints it, to show progress."""
+    text = f"| {' | '.join(map(str, cells))} |"
+    print(text, flush=True)
+    return text
 
 
-def measure_scaling(shapes: list[Shape], measure: Callable[[Shape, int], Run]) -> None:
+def header(*columns: str) -> list[str]:
+    return [row(*columns), "|---" * len(columns) + "|"]
+
+
+def publish(page: str, heading: str, table: list[str]) -> None:
+    """Replaces the first table under `heading` on a speed page, and the line after it that names the machine."""
+    path = ROOT / "docs/speed" / page
+    processors = re.findall(r"^model name\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    compiler = json.loads((ROOT / "build/meson-info/intro-compilers.json").read_text())["host"]["cpp"]
+    machine = f"{os.cpu_count()} cores of {processors[0] if processors else platform.machine()}"
+    tools = f"{compiler['id']} {compiler['version']} and TensorFlow {tensorflow.__version__}"
+    new = "\n".join([*table, "", f"Measured on {machine}, with {tools}.", ""])
+    before, start, rest = path.read_text().partition(heading + "\n")
+    rest, found = re.subn(r"^(\|.*\n)+\nMeasured on .*\n", lambda _: new, rest, count=1, flags=re.MULTILINE)
+    if not found:
+        raise RuntimeError(f"{path} has no measured table under '{heading}'")
+    path.write_text(before + start + rest)
+
+
+def measure_scaling(shapes: list[Shape], measure: Callable[[Shape, int], Run]) -> list[str]:
     sizes = (10_000, 100_000, 1_000_000)
-    header("graph", *(f"ms at {size:,}" for size in sizes), "MiB at 1,000,000", "worst growth: time", "memory")
+    table = header("graph", *(f"ms at {size:,}" for size in sizes), "MiB at 1,000,000", "worst growth: time", "memory")
     for shape in shapes:
         runs = [measure(shape, size) for size in sizes]
         time = max(b.milliseconds / a.milliseconds for a, b in itertools.pairwise(runs))
         memory = max(b.peak_mib / a.peak_mib for a, b in itertools.pairwise(runs))
-        times = " | ".join(f"{run.milliseconds:.1f}" for run in runs)
-        print(f"| {shape.__name__} | {times} | {runs[-1].peak_mib:.0f} | {time:.1f}x | {memory:.1f}x |", flush=True)
+        times = [f"{run.milliseconds:.1f}" for run in runs]
+        table.append(row(shape.__name__, *times, f"{runs[-1].peak_mib:.0f}", f"{time:.1f}x", f"{memory:.1f}x"))
+    return table

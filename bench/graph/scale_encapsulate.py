@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from graph_timing import Node, Run, Shape, measure_scaling, run_xjit, write_graph
+from graph_timing import Node, Run, Shape, measure_scaling, publish, run_xjit, write_graph
 
 SMALL = 10  # Members of a small cluster.
 
@@ -49,4 +49,5 @@ def measure(shape: Shape, size: int) -> Run:
 
 
 if __name__ == "__main__":
-    measure_scaling([one_cluster, wide_boundary, small_clusters, tied_clusters], measure)
+    table = measure_scaling([one_cluster, wide_boundary, small_clusters, tied_clusters], measure)
+    publish("encapsulate.md", "# Speed of encapsulation", table)
