@@ -8,6 +8,15 @@
 namespace xjit::testing {
 namespace {
 
+TEST_CASE("Large initializers that differ only in the middle merge with their own twins alone") {
+  const auto weight = [](const std::string& name, char middle) {
+    const std::string end(500, '0');
+    return "initializer { name: '" + name + "' data_type: 2 dims: 1001 raw_data: '" + end + middle + end + "' }";
+  };
+  CHECK(OutlineAfter(weight("a", '1') + weight("b", '2') + weight("c", '3') + weight("d", '2') + weight("e", '1') +
+                     weight("f", '3') + OnnxNode("s Sum a,b,c,d,e,f")) == "a; b; c; s=Sum(a,b,c,b,a,c)");
+}
+
 namespace onnx = schema::onnx;
 
 absl::Status Shrink(onnx::ModelProto& model) {

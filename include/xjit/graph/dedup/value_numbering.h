@@ -10,6 +10,7 @@
 #include <xjit/graph/detail/id_table.h>
 
 #include <algorithm>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -48,6 +49,10 @@ bool SameOp(const G& graph, NodeId a, NodeId b) {
   return std::string_view(GraphTraits<G>::Op(graph, a)) == std::string_view(GraphTraits<G>::Op(graph, b));
 }
 
+/// A base of attributes that can be costly to hash, such as a model's weights. Their `Sketch()` is nothing if they are
+/// small, and otherwise a hash of a few of their bytes.
+struct Sketched {};
+
 /// Most nodes have no twin, and the costly steps are random access to a large table and reading attributes. So a node
 /// is looked up in three steps, each only if the one before found a node like it: by its highest-numbered input, by its
 /// outline, which is a hash of its op and inputs, and by its whole content.
@@ -82,11 +87,12 @@ class ValueNumbering {
   enum class Progress : std::uint8_t { kSeen, kCompared, kInOutlineTable, kInContentTable };
 
   using Traits = GraphTraits<G>;
+  using Attributes = std::remove_cvref_t<decltype(Traits::Attributes(std::declval<const G&>(), NodeId{}))>;
 
   struct Entry {
     NodeId node;
     Operands operands;
-    std::remove_cvref_t<decltype(Traits::Attributes(std::declval<const G&>(), NodeId{}))> attributes;
+    Attributes attributes;
   };
 
   Operands OperandsOf(NodeId node) const { return {graph_, node, survivors_, facts_[node].commutative}; }
@@ -118,14 +124,29 @@ class ValueNumbering {
     return LookUpByContent(node, outline, std::move(operands));
   }
 
+  /// The first entry with that outline and sketch, which may be the `next` one, or kNoNode if there is no sketch. That
+  /// entry is never hashed whole: each later one is compared with it instead.
+  NodeId FirstWithSketch([[maybe_unused]] std::size_t outline, const Attributes& attributes,
+                         [[maybe_unused]] NodeId next) {
+    if constexpr (std::derived_from<Attributes, Sketched>) {
+      if (const auto sketch = attributes.Sketch())
+        return by_sketch_.FindOrAdd(absl::HashOf(outline, *sketch), next, Always{});
+    }
+    return kNoNode;
+  }
+
   NodeId LookUpByContent(NodeId node, std::size_t outline, Operands operands) {
     Entry entry{node, std::move(operands), Traits::Attributes(graph_, node)};
     const auto next = static_cast<NodeId>(entries_.size());
-    const NodeId found = by_content_.FindOrAdd(absl::HashOf(outline, entry.attributes), next, [&](NodeId index) {
+    const auto equal = [&](NodeId index) {
       const Entry& other = entries_[index];
       return other.operands == entry.operands && facts_[other.node].commutative == facts_[node].commutative &&
              detail::SameOp(graph_, other.node, node) && detail::SameAttributes(other.attributes, entry.attributes);
-    });
+    };
+    NodeId found = FirstWithSketch(outline, entry.attributes, next);
+    if (found == kNoNode || (found != next && !equal(found))) {
+      found = by_content_.FindOrAdd(absl::HashOf(outline, entry.attributes), next, equal);
+    }
     if (found == next) entries_.push_back(std::move(entry));
     return entries_[found].node;
   }
@@ -136,7 +157,8 @@ class ValueNumbering {
   std::vector<NodeId> first_reader_;  // For each node, the first reader whose highest-numbered input it is.
   std::vector<Progress> progress_;
   IdTable outlines_;    // The first node with each hash of op and inputs.
-  IdTable by_content_;  // Indexes `entries_`.
+  IdTable by_sketch_;   // Indexes `entries_`.
+  IdTable by_content_;  // Likewise.
   std::deque<Entry> entries_;
 };
 

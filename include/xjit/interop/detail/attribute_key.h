@@ -1,6 +1,8 @@
 // The form in which the attributes of TensorFlow's and ONNX's nodes are compared.
 #pragma once
 
+#include <absl/hash/hash.h>
+#include <xjit/graph/dedup/value_numbering.h>
 #include <xjit/interop/detail/protobuf.h>
 
 #include <array>
@@ -10,6 +12,7 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -22,7 +25,7 @@ static_assert(std::endian::native == std::endian::little, "Packed tensors are co
 
 /// A sequence of tagged numbers and byte strings. Each item ends where the next tag starts or says its length, so equal
 /// keys mean equal sequences. Large byte strings are borrowed from the model instead of copied.
-class AttributeKey {
+class AttributeKey : public Sketched {
  public:
   void Tag(char tag) {
     *Reserve(1) = tag;
@@ -70,6 +73,16 @@ class AttributeKey {
       Tag('=');
       Bytes(name);
     }
+  }
+
+  /// A hash that reads only the ends of each large byte string, if there is one.
+  std::optional<std::size_t> Sketch() const {
+    if (large_.empty()) return std::nullopt;
+    std::size_t hash = absl::HashOf(text());
+    for (const std::string_view bytes : large_) {
+      hash = absl::HashOf(hash, bytes.substr(0, kLargestCopied), bytes.substr(bytes.size() - kLargestCopied));
+    }
+    return hash;
   }
 
   friend bool operator==(const AttributeKey& a, const AttributeKey& b) {
