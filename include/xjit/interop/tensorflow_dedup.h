@@ -33,4 +33,8 @@ absl::StatusOr<TensorFlowDedup<detail::tf::GraphOf<MetaGraph>>> PlanTensorFlowDe
   return detail::PlanModelDedup(Adapter::Create(meta_graph.graph_def(), options, detail::tf::ReferencesOf(meta_graph)));
 }
 
+/// The plan would outlive a temporary graph.
+template <class Message>
+void PlanTensorFlowDedup(const Message&& graph, const ModelDedupOptions& options = {}) = delete;
+
 }  // namespace xjit

@@ -108,4 +108,8 @@ auto PlanTensorFlowEncapsulation(const MetaGraph& meta_graph, const TensorFlowEn
   return detail::tf::PlanLaunches(meta_graph.graph_def(), options, detail::tf::ReferencesOf(meta_graph));
 }
 
+/// The plan would outlive a temporary graph.
+template <class Message>
+void PlanTensorFlowEncapsulation(const Message&& graph, const TensorFlowEncapsulationOptions& options = {}) = delete;
+
 }  // namespace xjit

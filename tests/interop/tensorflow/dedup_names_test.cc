@@ -27,6 +27,12 @@ absl::Status Shrink(tensorflow::GraphDef& graph_def) {
   return std::move(*plan).Apply(graph_def);
 }
 
+template <class Message>
+concept PlansDedup = requires(Message&& message) { PlanTensorFlowDedup(std::forward<Message>(message)); };
+
+static_assert(PlansDedup<tensorflow::GraphDef&> && PlansDedup<const tensorflow::MetaGraphDef&>);
+static_assert(!PlansDedup<tensorflow::GraphDef> && !PlansDedup<tensorflow::MetaGraphDef>);
+
 std::string Signature(const std::string& role, const std::string& tensor) {
   return "signature_def { key: '" + role + "' value { " + role + " { key: 't' value { name: '" + tensor + "' } } } }";
 }
