@@ -2,7 +2,7 @@
 #pragma once
 
 #include <absl/status/statusor.h>
-#include <xjit/interop/model_dedup.h>
+#include <xjit/interop/tensorflow_dedup.h>
 
 #include <filesystem>
 #include <string>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <xjit/interop/model_dedup.h>
+#include <xjit/interop/tensorflow_dedup.h>
 
 #include <cstdint>
 #include <string>

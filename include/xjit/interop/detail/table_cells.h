@@ -1,4 +1,4 @@
-// Reading the cells of the generated tables of ops. They are text, which compiles several times faster than structs;
+// Reading the cells of the generated tables of ops. They are text, which compiles in a third of the time of structs;
 // only the rows of the ops that a model uses are parsed.
 #pragma once
 
