@@ -16,7 +16,18 @@ from pathlib import Path
 
 os.environ |= {"TF_CPP_VMODULE": "meta_optimizer=1", "TF_CPP_MIN_LOG_LEVEL": "0"}  # Read when TensorFlow loads.
 
-from graph_timing import ROOT, Node, Run, Shape, header, measure_scaling, publish, row, run_xjit, write_graph  # noqa: E402
+from graph_timing import (  # noqa: E402
+    ROOT,
+    Node,
+    Run,
+    Shape,
+    header,
+    measure_scaling,
+    publish,
+    row,
+    run_xjit,
+    write_graph,
+)
 from tensorflow.core.protobuf import config_pb2, meta_graph_pb2  # noqa: E402
 from tensorflow.python.grappler import tf_optimizer  # noqa: E402
 
