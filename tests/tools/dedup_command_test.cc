@@ -51,7 +51,10 @@ TEST_CASE("A node that stays for the runtime's sake is not reported as kept") {
 
 TEST_CASE("Any bytes reach the terminal as text") {
   CHECK(tools::Printable(R"('a' "b" \x1b \')") == R"('a' "b" \x1b \')");
-  CHECK(tools::Printable("\x1B[2J\n\xC2\x9B\xFF\xE2\x80\xAE") == R"(\x1b[2J\n\xc2\x9b\xff\xe2\x80\xae)");
+  CHECK(tools::Printable("caf\xC3\xA9 \xF0\x9F\x98\x80\x1B[2J\n") == "caf\xC3\xA9 \xF0\x9F\x98\x80\\x1b[2J\\n");
+  CHECK(tools::Printable("\xFF\xC0\xAF") == R"(\xff\xc0\xaf)");
+  CHECK(tools::Printable("\xC2\x9B") == R"(\xc2\x9b)");
+  CHECK(tools::Printable("\xE2\x80\xAE") == R"(\xe2\x80\xae)");
 }
 
 }  // namespace

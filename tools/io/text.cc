@@ -1,8 +1,10 @@
 #include "io/text.h"
 
 #include <absl/strings/escaping.h>
+#include <absl/strings/match.h>
 #include <absl/strings/str_replace.h>
 
+#include <algorithm>
 #include <cwchar>
 #include <locale>
 
@@ -16,9 +18,15 @@ std::size_t Utf8Length(std::string_view bytes) {
 }
 
 std::string Printable(std::string_view bytes) {
+  // How UTF-8 starts the blocks of punctuation that hold Unicode's own controls and its marks that reorder text.
+  constexpr absl::string_view kControlBlocks[] = {"\xC2", "\xD8\x9C", "\xE2\x80", "\xE2\x81"};
+  const absl::string_view text(bytes.data(), bytes.size());
+  const bool harmless =
+      Utf8Length(bytes) == bytes.size() &&
+      std::ranges::none_of(kControlBlocks, [&](absl::string_view start) { return absl::StrContains(text, start); });
   // Messages hold quotes of their own, and names that the library has escaped already.
-  return absl::StrReplaceAll(absl::CHexEscape({bytes.data(), bytes.size()}),
-                             {{R"(\\)", R"(\)"}, {R"(\')", "'"}, {R"(\")", R"(")"}});
+  return absl::StrReplaceAll(harmless ? absl::Utf8SafeCHexEscape(text) : absl::CHexEscape(text),
+                             {{"\\\\", "\\"}, {"\\'", "'"}, {"\\\"", "\""}});
 }
 
 }  // namespace xjit::tools
