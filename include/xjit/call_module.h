@@ -5,6 +5,7 @@
 #pragma once
 
 #include <xjit/call_module/call.h>                 // IWYU pragma: export
+#include <xjit/call_module/input.h>                // IWYU pragma: export
 #include <xjit/call_module/module_bytes.h>         // IWYU pragma: export
 #include <xjit/call_module/reader.h>               // IWYU pragma: export
 #include <xjit/call_module/report.h>               // IWYU pragma: export

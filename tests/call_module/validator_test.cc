@@ -540,6 +540,7 @@ TEST_CASE("Targets and inputs are read as people write them") {
     CHECK(*CallInput::Parse(text) == CallInput{"float32", Sizes{2, 3}});
   }
   CHECK(CallInput::Parse("bf16[None,-1,?]")->ToString() == "bfloat16[?,?,?]");
+  CHECK(CallInput::Of(DType::kFloat32, {2, 3}) == CallInput{"float32", Sizes{2, 3}});
   CHECK(CallInput::Parse("bool[]")->shape == Sizes{});
   for (const char* text : {"", "[2]", "float33[2]", "f32[", "f32[2", "f32[2)", "f32[,]", "f32[-2]", "f32[b]",
                            "f32[2.5]", "f32[99999999999999999999]"}) {

@@ -146,7 +146,7 @@ inline ModuleTarget TargetOf(const Release& release, const std::string& platform
                       .stablehlo = release.stablehlo,
                       .max_bytecode_version = release.max_bytecode_version,
                       .platform = platform,
-                      .loader = release.loader};
+                      .internal = Sealed(release.loader)};
   if (release.max_version < kShardySince) std::erase(target.dialects, "sdy");
   if (platform != "CPU" || release.minor == 0) return target;  // Only releases on a CPU were measured.
 

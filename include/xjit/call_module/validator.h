@@ -151,7 +151,8 @@ class CallValidator {
   /// The same, for judging one module on many targets. `module` saves the reading if it is `ReadModule(call.module)`,
   /// and is ignored if it describes other bytes.
   CallReport Check(const ModuleCall& call, const absl::StatusOr<ModuleSummary>& module) const {
-    // An error does not say whose it is. One of a limit is the slowest to find again, and only ever gives `kUnknown`.
+    // An error does not say which bytes it is about, so they are read again. The exception is an exceeded limit, which
+    // is slow to find again and can never make a call accepted.
     const bool usable = module.ok() ? module->header.bytes.data() == call.module.data() &&
                                           module->header.bytes.size() == call.module.size()
                                     : CauseOf<ModuleError>(module.status()) == ModuleError::kOverLimit;
@@ -176,7 +177,7 @@ class CallValidator {
 
   CallReport CheckAt(std::int64_t version, const ModuleCall& call, const absl::StatusOr<ModuleSummary>& module) const {
     detail::call_module::Judgement judgement(target_, call, module, version);
-    for (const auto step : target_.loader.order) detail::call_module::Perform(step, judgement);
+    for (const auto step : judgement.loader.order) detail::call_module::Perform(step, judgement);
     return std::move(judgement).Finish();
   }
 

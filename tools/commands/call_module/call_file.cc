@@ -38,7 +38,7 @@ bool IsBytecode(const ModelFile& file) {
   return CauseOf<ModuleError>(ReadModuleHeader(file.bytes).status()) != ModuleError::kNotBytecode;
 }
 
-/// Any module that can be called has a function.
+/// MLIR text has no mark of its own. Without the extension, it is known by the function that any module must have.
 bool IsMlirText(const ModelFile& file) {
   const bool has_function = absl::StrContains(file.bytes, "func.func") || absl::StrContains(file.bytes, "vhlo.func");
   return (has_function || HasExtension(file.path, ".mlir")) && Utf8Length(file.bytes) == file.bytes.size();

@@ -1,5 +1,6 @@
 #include "commands/call_module/inspect.h"
 
+#include <absl/strings/str_cat.h>
 #include <xjit/call_module.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 #include <iostream>
 #include <optional>
 #include <set>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <variant>
@@ -50,83 +52,6 @@ Json AttributesJson(const std::vector<ModuleAttribute>& attributes) {
   return object;
 }
 
-void AddSummary(const ModuleSummary& module, Json& json) {
-  json["module_name"] = OrNull(module.name);
-  json["module_attrs"] = AttributesJson(module.attributes);
-  json["uses_shape_polymorphism"] = json["module_attrs"].value("jax.uses_shape_polymorphism", Json());
-  json["functions"] = module.functions;
-  json["main"] = !module.main ? Json()
-                              : Json{{"args", ArrayOf(module.main->arguments, &ModuleType::text)},
-                                     {"results", ArrayOf(module.main->results, &ModuleType::text)},
-                                     {"arg_attrs", ArrayOf(module.main->argument_attributes, AttributesJson)}};
-  std::set<std::string> op_names;
-  for (const ModuleOp& op : module.ops) op_names.insert(std::string(op.dialect).append(".").append(op.name));
-  json["dialects"] = module.dialects;
-  json["op_names"] = op_names;
-  json["op_count"] = module.op_count;
-  json["has_range_locations"] = module.has_range_locations;
-  json["uses_sdy"] = std::ranges::count(module.dialects, "sdy") > 0;
-  json["custom_call_targets"] = module.custom_calls;
-  json["called_indices"] = module.called_indices;
-}
-
-/// Describes what can be read. `failure` keeps the first error, unless a later module is damaged.
-Json ModuleJson(std::string_view bytes, absl::Status& failure) {
-  Json json = {{"size", bytes.size()}};
-  if (const absl::StatusOr<ModuleHeader> header = ReadModuleHeader(bytes); header.ok()) {
-    json["bytecode_version"] = header->bytecode_version;
-    json["producer"] = header->producer;
-    json["target_version"] = header->target_version ? Json(header->target_version->ToString()) : Json();
-  }
-  const absl::StatusOr<ModuleSummary> module = ReadModule(bytes);
-  if (module.ok()) {
-    AddSummary(*module, json);
-  } else {
-    json["error"] = std::string(module.status().message());
-    if (failure.ok() || CauseOf<ModuleError>(module.status()) == ModuleError::kDamaged) failure = module.status();
-  }
-  return json;
-}
-
-Json NodeJson(const FoundModuleCall& found, absl::Status& failure) {
-  const ModuleCall& call = found.call;
-  return {{"function", OrNull(found.function)},
-          {"node", found.node},
-          {"version", OrNull(call.version)},
-          {"platforms", call.platforms},
-          {"disabled_checks", call.disabled_checks},
-          {"dim_args_spec", call.dim_args_spec},
-          {"function_list", call.function_list},
-          {"has_token_input_output", call.has_token_input_output},
-          {"use_shardy_partitioner", call.use_shardy_partitioner},
-          {"Tin", ArrayOf(*call.inputs, &CallInput::dtype)},
-          {"Tout", call.outputs->dtypes},
-          {"Sout", ArrayOf(call.outputs->shapes, OrNull<std::vector<std::int64_t>>)},
-          {"module", ModuleJson(call.module, failure)}};
-}
-
-Json JaxExportJson(const JaxExport& exported, absl::Status& failure) {
-  return {{"kind", "jax_export"},
-          {"function_name", exported.function_name},
-          {"platforms", exported.platforms},
-          {"serialization_version", exported.serialization_version},
-          {"calling_convention_version", exported.calling_convention_version},
-          {"nr_devices", exported.nr_devices},
-          {"in_avals", exported.in_avals},
-          {"out_avals", exported.out_avals},
-          {"disabled_checks", exported.disabled_checks},
-          {"module_kept_var_idx", exported.module_kept_var_idx},
-          {"uses_global_constants", exported.uses_global_constants},
-          {"module", ModuleJson(exported.module, failure)}};
-}
-
-Json FileJson(const CallFile& file, absl::Status& failure) {
-  if (file.kind == CallFile::Kind::kBareModule) return ModuleJson(file.calls[0].call.module, failure);
-  if (file.kind == CallFile::Kind::kJaxExport) return JaxExportJson(*file.jax_export, failure);
-  return {{"kind", file.kind == CallFile::Kind::kSavedModel ? "SavedModel" : "GraphDef"},
-          {"nodes", ArrayOf(file.calls, [&](const FoundModuleCall& found) { return NodeJson(found, failure); })}};
-}
-
 std::string Line(const Json& value) {
   if (value.is_string()) return Printable(value.get_ref<const std::string&>());
   if (value.is_null()) return "-";
@@ -138,22 +63,128 @@ std::string Line(const Json& value) {
   return value.is_object() ? "{" + text + "}" : "[" + text + "]";
 }
 
-/// The report's own few levels, one key on a line.
-void PrintOutline(const Json& object, const std::string& indent) {
-  for (const auto& item : object.items()) {
-    const Json& value = item.value();
-    if (item.key() == "nodes") {
-      for (const Json& node : value) {
-        std::cout << '\n';
-        PrintOutline(node, indent);
-      }
-    } else if (value.is_object() && !value.empty() && item.key() != "module_attrs") {
-      std::cout << indent << item.key() << ":\n";
-      PrintOutline(value, indent + "  ");
-    } else {
-      std::cout << indent << item.key() << ": " << Line(value) << '\n';
-    }
+/// Takes the report field by field, and prints it as one JSON object or as an outline with one field on a line.
+class Report {
+ public:
+  explicit Report(std::string indent = "") : indent_(std::move(indent)) {}
+
+  void Add(const char* key, Json value) {
+    absl::StrAppend(&text_, indent_, key, ": ", Line(value), "\n");
+    json_[key] = std::move(value);
   }
+
+  /// An empty report for `AddSection`.
+  Report NewSection() const { return Report(indent_ + "  "); }
+
+  void AddSection(const char* key, Report section) {
+    absl::StrAppend(&text_, indent_, key, ":\n", section.text_);
+    json_[key] = std::move(section.json_);
+  }
+
+  /// Adds to the list `key`, which the outline shows as paragraphs.
+  void AddItem(const char* key, Report item) {
+    absl::StrAppend(&text_, "\n", item.text_);
+    json_[key].push_back(std::move(item.json_));
+  }
+
+  void Print(bool as_json) const {
+    if (as_json) return PrintJson(json_);
+    std::cout << text_;
+  }
+
+ private:
+  std::string indent_;
+  std::string text_;
+  Json json_ = Json::object();
+};
+
+void AddSummary(const ModuleSummary& module, Report& report) {
+  const Json attributes = AttributesJson(module.attributes);
+  report.Add("module_name", OrNull(module.name));
+  report.Add("module_attrs", attributes);
+  report.Add("uses_shape_polymorphism", attributes.value("jax.uses_shape_polymorphism", Json()));
+  report.Add("functions", module.functions);
+  if (module.main) {
+    Report main = report.NewSection();
+    main.Add("args", ArrayOf(module.main->arguments, &ModuleType::text));
+    main.Add("results", ArrayOf(module.main->results, &ModuleType::text));
+    main.Add("arg_attrs", ArrayOf(module.main->argument_attributes, AttributesJson));
+    report.AddSection("main", std::move(main));
+  } else {
+    report.Add("main", nullptr);
+  }
+  std::set<std::string> op_names;
+  for (const ModuleOp& op : module.ops) op_names.insert(std::string(op.dialect).append(".").append(op.name));
+  report.Add("dialects", module.dialects);
+  report.Add("op_names", op_names);
+  report.Add("op_count", module.op_count);
+  report.Add("has_range_locations", module.has_range_locations);
+  report.Add("uses_sdy", std::ranges::count(module.dialects, "sdy") > 0);
+  report.Add("custom_call_targets", module.custom_calls);
+  report.Add("called_indices", module.called_indices);
+}
+
+/// Adds what can be read. `failure` keeps the first error, unless a later module is damaged.
+Report WithModule(Report report, std::string_view bytes, absl::Status& failure) {
+  report.Add("size", bytes.size());
+  if (const absl::StatusOr<ModuleHeader> header = ReadModuleHeader(bytes); header.ok()) {
+    report.Add("bytecode_version", header->bytecode_version);
+    report.Add("producer", header->producer);
+    report.Add("target_version", header->target_version ? Json(header->target_version->ToString()) : Json());
+  }
+  const absl::StatusOr<ModuleSummary> module = ReadModule(bytes);
+  if (module.ok()) {
+    AddSummary(*module, report);
+  } else {
+    report.Add("error", std::string(module.status().message()));
+    if (failure.ok() || CauseOf<ModuleError>(module.status()) == ModuleError::kDamaged) failure = module.status();
+  }
+  return report;
+}
+
+Report DescribeNode(const FoundModuleCall& found, absl::Status& failure) {
+  const ModuleCall& call = found.call;
+  Report report;
+  report.Add("function", OrNull(found.function));
+  report.Add("node", found.node);
+  report.Add("version", OrNull(call.version));
+  report.Add("platforms", call.platforms);
+  report.Add("disabled_checks", call.disabled_checks);
+  report.Add("dim_args_spec", call.dim_args_spec);
+  report.Add("function_list", call.function_list);
+  report.Add("has_token_input_output", call.has_token_input_output);
+  report.Add("use_shardy_partitioner", call.use_shardy_partitioner);
+  report.Add("Tin", ArrayOf(*call.inputs, &CallInput::dtype));
+  report.Add("Tout", call.outputs->dtypes);
+  report.Add("Sout", ArrayOf(call.outputs->shapes, OrNull<std::vector<std::int64_t>>));
+  report.AddSection("module", WithModule(report.NewSection(), call.module, failure));
+  return report;
+}
+
+Report DescribeExport(const JaxExport& exported, absl::Status& failure) {
+  Report report;
+  report.Add("kind", "jax_export");
+  report.Add("function_name", exported.function_name);
+  report.Add("platforms", exported.platforms);
+  report.Add("serialization_version", exported.serialization_version);
+  report.Add("calling_convention_version", exported.calling_convention_version);
+  report.Add("nr_devices", exported.nr_devices);
+  report.Add("in_avals", exported.in_avals);
+  report.Add("out_avals", exported.out_avals);
+  report.Add("disabled_checks", exported.disabled_checks);
+  report.Add("module_kept_var_idx", exported.module_kept_var_idx);
+  report.Add("uses_global_constants", exported.uses_global_constants);
+  report.AddSection("module", WithModule(report.NewSection(), exported.module, failure));
+  return report;
+}
+
+Report Describe(const CallFile& file, absl::Status& failure) {
+  if (file.kind == CallFile::Kind::kBareModule) return WithModule(Report(), file.calls[0].call.module, failure);
+  if (file.kind == CallFile::Kind::kJaxExport) return DescribeExport(*file.jax_export, failure);
+  Report report;
+  report.Add("kind", file.kind == CallFile::Kind::kSavedModel ? "SavedModel" : "GraphDef");
+  for (const FoundModuleCall& found : file.calls) report.AddItem("nodes", DescribeNode(found, failure));
+  return report;
 }
 
 }  // namespace
@@ -162,11 +193,9 @@ absl::StatusOr<ExitStatus> RunInspect(const InspectArguments& arguments) {
   const absl::StatusOr<CallFile> file = ReadCallFile(arguments.file);
   if (!file.ok()) return file.status();
   absl::Status failure;
-  const Json report = FileJson(*file, failure);
+  const Report report = Describe(*file, failure);
   const bool damaged = CauseOf<ModuleError>(failure) == ModuleError::kDamaged;
-  if (!damaged || file->kind != CallFile::Kind::kBareModule) {
-    arguments.json ? PrintJson(report) : PrintOutline(report, "");
-  }
+  if (!damaged || file->kind != CallFile::Kind::kBareModule) report.Print(arguments.json);
   if (damaged) return WithContext(failure, arguments.file);
   return failure.ok() ? ExitStatus::kDone : ExitStatus::kUnknown;
 }

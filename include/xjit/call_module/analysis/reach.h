@@ -124,13 +124,13 @@ class ReachAnalysis {
     std::vector<Lanes> required = Search(main->second);
     for (const auto& [name, id] : custom_calls_) {
       const auto position = std::ranges::lower_bound(summary.custom_calls, name) - summary.custom_calls.begin();
-      summary.traits.required_custom_calls[position] |= required[id];
+      TraitsOf(summary).required_custom_calls[position] |= required[id];
     }
     std::vector<bool> seen(tables_.type_count());
     for (const auto& [type, id] : computed_) {
       if (seen[type] || !required[id].all()) continue;
       seen[type] = true;
-      NoteElement(tables_.Type(type), summary.traits.computed_elements);
+      NoteElement(tables_.Type(type), TraitsOf(summary).computed_elements);
     }
     return required;
   }

@@ -4,11 +4,13 @@
 #include <xjit/call_module/bytecode/cursor.h>
 #include <xjit/call_module/bytecode/tables.h>
 #include <xjit/call_module/summary.h>
+#include <xjit/core/dtype.h>
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string_view>
 
 namespace xjit::detail::bytecode {
@@ -141,9 +143,10 @@ inline constexpr auto kBuiltinTypes = [] {
 
 /// The integers of 2 and 4 bits and the floats of up to 8, which not every backend has.
 constexpr bool IsNarrow(const TypeCode& type) {
-  const std::string_view name = type.name;
-  return type.kind == TypeKind::kScalar &&
-         (name.find('E') != name.npos || name.ends_with("i2") || name.ends_with("i4"));
+  const std::optional<DType> dtype = FindDType(&DTypeFacts::mlir_name, type.name);
+  if (!dtype) return false;
+  const DTypeFacts facts = FactsOf(*dtype);
+  return facts.bits < 8 || (facts.bits == 8 && facts.kind == DTypeKind::kFloat);
 }
 
 inline constexpr CodeSet kNarrowVhloTypes = [] {

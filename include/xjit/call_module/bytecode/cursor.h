@@ -18,8 +18,8 @@ namespace xjit::detail::bytecode {
 /// a fault, on zeros and empty lists, so that only loops and the end need to look here.
 class ReadState {
  public:
-  // Entries refer to each other, so a few bytes can describe a huge type. The allowance keeps the work linear. It has
-  // no fixed part, which a graph of many tiny modules would get once for each.
+  // Entries refer to each other, so a few bytes can describe a huge type. The allowance keeps the work linear. It is
+  // purely proportional to the size, so that a graph of many tiny modules costs no more than one large module.
   static constexpr std::uint64_t kAllowancePerByte = 256;
   static constexpr std::uint64_t kMaxAllowance = 512 << 20;
 
@@ -67,7 +67,7 @@ class ReadState {
 
 struct Flagged {
   std::uint64_t value;
-  std::uint64_t flag;  ///< 0 or 1. A bool brings padding, which GCC copies through memory, stalling on each entry.
+  std::uint64_t flag;  ///< 0 or 1. Not a bool, because GCC then passes the struct through memory, which is slower.
 };
 
 /// Reads forward through a part of the file. A fault moves it to its end.

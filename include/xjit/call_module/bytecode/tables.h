@@ -17,6 +17,8 @@ namespace xjit::detail::bytecode {
 
 inline constexpr std::string_view kMagic = "ML\xEFR";
 
+constexpr bool HasMagic(std::string_view bytes) { return bytes.starts_with(kMagic); }
+
 // The bytecode version that brought each change.
 inline constexpr int kDialectVersionsSince = 1;
 inline constexpr int kRegionSectionsSince = 2;

@@ -71,7 +71,7 @@ class NewerFeatures {
       const auto since = VhloOpSince(absl::StrCat(AbslView(op.name), "_v1"));
       if (since) Note("op stablehlo.", op.name, since);
     }
-    const ModuleTraits& traits = module.traits;
+    const ModuleTraits& traits = TraitsOf(module);
     const int types = static_cast<int>(bytecode::kVhloTypes.size());
     for (int code = 0; code < types; ++code) {
       if (traits.vhlo_types.Has(code)) Note("type ", bytecode::kVhloTypes[code].name, bytecode::kVhloTypes[code].since);
@@ -118,7 +118,7 @@ inline void CheckStablehloVersion(Judgement& j) {
 }
 
 inline void CheckVhloProperties(Judgement& j) {
-  if (!j.module->traits.has_vhlo_properties || j.target.stablehlo >= kVhloPropertiesSince) return;
+  if (!TraitsOf(*j.module).has_vhlo_properties || j.target.stablehlo >= kVhloPropertiesSince) return;
   if (j.module->header.bytecode_version > j.target.max_bytecode_version) return;  // Already reported.
   j.Error(CallCause::kModuleUnreadable,
           absl::StrCat("the module's VHLO ops have properties, as they do from StableHLO 0.15.0, and ", j.target.name,
@@ -127,7 +127,7 @@ inline void CheckVhloProperties(Judgement& j) {
 }
 
 inline void CheckBuiltinCodes(Judgement& j) {
-  const ModuleTraits& traits = j.module->traits;
+  const ModuleTraits& traits = TraitsOf(*j.module);
   constexpr Loader kNewest;
   if (j.module->has_range_locations && j.loader.last_builtin_attribute < bytecode::kRangeLocationCode) {
     j.Error(CallCause::kModuleUnreadable,
@@ -167,7 +167,7 @@ inline void CheckDialectsParse(Judgement& j) {
 
 /// Whether the target parses the module but sees no function `main` in it, although there is one.
 inline bool HidesMain(const Judgement& j) {
-  const ModuleTraits& traits = j.module->traits;
+  const ModuleTraits& traits = TraitsOf(*j.module);
   return (!j.loader.reads_either_form && j.version < kPortableSince && HasOpOf(*j.module, "vhlo")) ||
          (traits.function_fields > j.loader.function_fields && traits.older_reader_misnames_functions);
 }
@@ -179,7 +179,7 @@ inline constexpr char kWritePortable[] =
 /// Plain bytecode holds the properties of `func` and `stablehlo` ops in the layout of the MLIR that wrote it.
 inline void CheckPlainBytecode(Judgement& j) {
   if (!HasOpOf(*j.module, "func")) return;
-  const ModuleTraits& traits = j.module->traits;
+  const ModuleTraits& traits = TraitsOf(*j.module);
   if (!j.loader.reads_either_form && j.version >= kPortableSince) {
     return j.Error(CallCause::kModuleUnreadable,
                    absl::StrCat("the module is plain bytecode, and from version 4 ", j.target.name, " wants VHLO"),

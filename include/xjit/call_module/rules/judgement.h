@@ -32,7 +32,7 @@ class Judgement {
  public:
   Judgement(const ModuleTarget& on, const ModuleCall& of, const absl::StatusOr<ModuleSummary>& read, std::int64_t at)
       : target(on),
-        loader(on.loader),
+        loader(Unsealed::Of(on)),
         call(of),
         read_status(read.status()),
         module(read.ok() ? &*read : nullptr),

@@ -19,7 +19,7 @@
 namespace xjit::detail::call_module {
 
 inline void CheckEffectfulAssertions(Judgement& j) {
-  if (!j.loader.wants_effectful_assertions || !j.module->traits.has_pure_assertion) return;
+  if (!j.loader.wants_effectful_assertions || !TraitsOf(*j.module).has_pure_assertion) return;
   j.Error(CallCause::kAssertionLeft,
           absl::StrCat("a shape_assertion is not marked as having a side effect, which ", j.target.name, " requires"),
           "set has_side_effect = true on it, as JAX does");
@@ -37,11 +37,11 @@ inline void CheckPolymorphismAttribute(Judgement& j) {
 }
 
 inline void CheckRefinement(Judgement& j) {
-  const bool dynamic = j.module->traits.has_dynamic_shapes;
+  const bool dynamic = TraitsOf(*j.module).has_dynamic_shapes;
   j.Skip(CallCause::kRefinementFailed, "the inputs' sizes were not propagated through the ops");
   if (dynamic) j.Skip(CallCause::kDynamicShapeLeft, "some size may stay unknown although the inputs' are known");
   if (!j.loader.knows_assertions || !j.Calls(bytecode::kShapeAssertion)) return;
-  if (j.module->traits.has_assertion_with_result) {
+  if (TraitsOf(*j.module).has_assertion_with_result) {
     j.Error(
         CallCause::kProcessDied,
         "a shape_assertion has a result, and must have none: the runtime deletes the call and goes on using the result",
@@ -56,7 +56,7 @@ inline void CheckStaticShapes(Judgement& j) {
   if (j.Refines()) return;
   constexpr char kReason[] = ", but from version 8 shapes are refined only if jax.uses_shape_polymorphism is true";
   constexpr char kRemedy[] = "set that module attribute to true, or call at version 7";
-  if (j.module->traits.has_dynamic_shapes) {
+  if (TraitsOf(*j.module).has_dynamic_shapes) {
     j.Error(CallCause::kDynamicShapeLeft, absl::StrCat("the module has dynamic shapes", kReason), kRemedy);
   }
   if (j.Calls(bytecode::kShapeAssertion)) {
@@ -92,7 +92,7 @@ inline void CheckShardyOps(Judgement& j) {
 }
 
 inline void CheckFunctions(Judgement& j) {
-  const ModuleTraits& traits = j.module->traits;
+  const ModuleTraits& traits = TraitsOf(*j.module);
   if (traits.has_private_main && j.loader.drops_private_main) {
     j.Error(CallCause::kMainMissing,
             absl::StrCat("main is private and must be public: ", j.target.name, " drops it as unused"),
@@ -111,7 +111,7 @@ inline void CheckFunctions(Judgement& j) {
 }
 
 inline void CheckElementTypes(Judgement& j) {
-  const ModuleTraits& traits = j.module->traits;
+  const ModuleTraits& traits = TraitsOf(*j.module);
   std::vector<std::string_view> refused;
   std::vector<std::string_view> narrow;
   const auto note = [&](const auto& types, CodeSet used, CodeSet computed) {
@@ -144,7 +144,7 @@ inline bool MatchesAny(const std::vector<std::string>& patterns, std::string_vie
   });
 }
 
-/// The lanes that may stand for this call.
+/// The platform indices that this call may pass to `main`.
 inline PlatformLanes PossibleIndices(const Judgement& j) {
   PlatformLanes indices;
   if (!j.HasPlatformIndex()) return indices.set(kPlatformIndices);
@@ -193,7 +193,7 @@ inline void CheckCustomCalls(Judgement& j) {
     if (j.target.custom_calls && MatchesAny(*j.target.custom_calls, name)) continue;
     const bool lacking = calls_tf ? j.call.version.has_value()
                                   : j.target.custom_calls && !MatchesAny(j.target.unchecked_custom_calls, name);
-    if (!lacking || (j.module->traits.required_custom_calls[i] & indices) != indices) {
+    if (!lacking || (TraitsOf(*j.module).required_custom_calls[i] & indices) != indices) {
       unjudged.push_back(name);
     } else if (calls_tf) {
       j.Error(CallCause::kCustomCallUnavailable, "the module calls TensorFlow functions, and function_list is empty",
