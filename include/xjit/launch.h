@@ -15,3 +15,4 @@
 #include <xjit/launch/launcher.h>
 #include <xjit/launch/signature.h>
 #include <xjit/launch/variable.h>
+#include <xjit/launch/xla_device.h>

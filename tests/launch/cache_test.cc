@@ -56,8 +56,9 @@ TEST_CASE("A miss says how the inputs differ from the nearest cached ones") {
   CHECK(rig.Launch(config, {axis, FakeTensor{{2, 1}}, y}) == "argument 1, shape was [2], now [2,1]");
   CHECK(rig.Launch(config, {Scalar(-1), FakeTensor{{2}, {}, DType::kFloat32}, y}) ==
         "argument 1, dtype was int32, now float32");
-  CHECK(rig.Launch(config, {Filled(1), FakeTensor{{3}, {}, DType::kBool}, FakeTensor{{1, 1}}})
-            .ends_with("argument 2, dimension 0 was 8, now 1; and 1 more"));
+  CHECK(
+      rig.Launch(config, {FakeTensor{{1}, {1}, DType::kUint32}, FakeTensor{{3}, {}, DType::kBool}, FakeTensor{{1, 1}}})
+          .ends_with("; (2 more); argument 2, dimension 0 was 8, now 1; argument 2, dimension 1 was 128, now 1"));
   CHECK(rig.cache.stats().hits == 1);
   CHECK(rig.cache.stats().misses == 6);
   CHECK(rig.cache.stats().compiles == 6);

@@ -137,6 +137,10 @@ std::vector<LaunchConfig> DistinctConfigs() {
            {.name = "f", .inputs = 1, .resources = {0}, .read_only = {0}},
            {.name = "f", .fingerprint = "2"},
            {.name = R"(f" version "2)"},
+           {.name = std::string(1000, 'f') + "1"},
+           {.name = std::string(1000, 'f') + "2"},
+           {.name = "f", .fingerprint = std::string(1000, 'f') + "1"},
+           {.name = "f", .fingerprint = std::string(1000, 'f') + "2"},
            {.name = "f", .attributes = {{"a", "bc"}}},
            {.name = "f", .attributes = {{"ab", "c"}}},
            {.name = "f", .has_ref_variables = true},
@@ -170,6 +174,21 @@ TEST_CASE("Configs with a fingerprint are equal, and hash alike, exactly when ev
     CHECK(set.contains(second[i]));
     for (std::size_t j = 0; j < first.size(); ++j) REQUIRE((first[i] == second[j]) == (i == j));
   }
+}
+
+TEST_CASE("Dropping tells apart names and fingerprints that print alike") {
+  const std::string stem(1000, 'f');
+  FakeBackend backend;
+  FakeCache cache(backend);
+  for (const char* name : {"1", "2"}) {
+    for (const char* version : {"1", "2"}) {
+      REQUIRE_OK(cache.WarmUp(Length(1, NewConfig({.name = stem + name, .inputs = 1, .fingerprint = stem + version}))));
+    }
+  }
+  CHECK(cache.Drop(stem) == 0);
+  CHECK(cache.Drop(stem + "1", stem + "2") == 1);
+  CHECK(cache.Drop(stem + "1") == 1);
+  CHECK(cache.stats().entries == 2);
 }
 
 TEST_CASE("A config prints on one line, with names escaped") {

@@ -72,7 +72,7 @@ class CompileCache {
 
   /// Cancels background compiles that have not begun, and waits for those that have. Requires: no call is under way.
   ~CompileCache() {
-    core_->Drop("");
+    core_->DropAll();
     core_->WaitForCompiles();
   }
 
@@ -82,7 +82,9 @@ class CompileCache {
   /// kDeadlock if the call is nested in one that the compile may be waiting for.
   absl::StatusOr<CacheResult<Executable>> Get(const Signature& signature, CompileMode mode = CompileMode::kStrict,
                                               Deadline deadline = kNoDeadline) {
-    absl::StatusOr<detail::Fetched> fetched = core_->Fetch(signature, mode, deadline);
+    const detail::KeyView key = detail::SignatureAccess::Key(signature);
+    absl::StatusOr<detail::Fetched> fetched = detail::Fetched{core_->Find(key)};
+    if (!fetched->executable) fetched = core_->Fetch(key, mode, deadline);
     if (!fetched.ok()) return std::move(fetched).status();
     return CacheResult<Executable>{std::static_pointer_cast<const Executable>(std::move(fetched->executable)),
                                    fetched->declined};
@@ -102,11 +104,9 @@ class CompileCache {
 
   /// Forgets the function on every device: executables, failures and the count of recompiles. Launches under way
   /// finish. So does a running compile, for its callers alone. Returns the number of executables removed.
-  std::size_t Drop(std::string_view name) { return core_->Drop(detail::FunctionLabel(name)); }
+  std::size_t Drop(std::string_view name) { return core_->Drop(name, std::nullopt); }
   /// Likewise for one version of it.
-  std::size_t Drop(std::string_view name, std::string_view fingerprint) {
-    return core_->Drop(detail::FunctionLabel(name, fingerprint));
-  }
+  std::size_t Drop(std::string_view name, std::string_view fingerprint) { return core_->Drop(name, fingerprint); }
 
   /// Blocks until no compile is queued or running. Not for use inside `Compile`, which would wait for itself.
   void WaitForCompiles() { core_->WaitForCompiles(); }
@@ -118,12 +118,12 @@ class CompileCache {
 
   static std::shared_ptr<detail::CacheCore> MakeCore(B& backend, CacheOptions options,
                                                      detail::CacheCore::Scheduler schedule) {
-    auto compile = [&backend](const Signature& signature) -> absl::StatusOr<detail::Compiled> {
+    auto compile = [&backend](const Signature& signature) -> absl::StatusOr<detail::SizedExecutable> {
       absl::StatusOr<Executable> compiled = backend.Compile(signature);
       if (!compiled.ok()) return compiled.status();
       auto executable = std::make_shared<const Executable>(*std::move(compiled));
       const auto bytes = static_cast<std::size_t>(backend.SizeInBytes(*executable));
-      return detail::Compiled{std::move(executable), bytes};
+      return detail::SizedExecutable{std::move(executable), bytes};
     };
     return std::make_shared<detail::CacheCore>(std::move(options), std::move(compile), std::move(schedule));
   }

@@ -40,7 +40,7 @@ class Call {
   void Update(int index, T value) {
     if (IsWritable(index)) {
       std::shared_ptr<T>& update = variables_.SlotOf(VariableAt(index)).update;
-      if (update) Held().push_back(update);  // Enqueued work may still be writing the one that loses.
+      if (update) Held().push_back(update);  // Enqueued work may still be writing the earlier update.
       update = std::make_shared<T>(std::move(value));
     } else if (!bad_update_) {
       bad_update_ = index;
@@ -66,7 +66,8 @@ class Call {
   friend struct detail::CallAccess;
   using Variables = detail::LockedVariables<T>;
 
-  Call(const LaunchConfig& config, const InputSpan<T>& inputs, Variables& variables, const detail::Pin& executable)
+  Call(const LaunchConfig& config, const InputSpan<T>& inputs, Variables& variables,
+       const detail::AnyExecutable& executable)
       : config_(config), inputs_(inputs), variables_(variables), executable_(executable) {}
 
   // Work may have been enqueued even if `Run` failed or threw.
@@ -74,8 +75,8 @@ class Call {
     if (held_) variables_.ShareValues(*held_);
   }
 
-  std::vector<detail::Pin>& Held() {
-    if (!held_) held_ = std::make_shared<std::vector<detail::Pin>>(1, executable_);
+  std::vector<std::shared_ptr<const void>>& Held() {
+    if (!held_) held_ = std::make_shared<std::vector<std::shared_ptr<const void>>>(1, executable_);
     return *held_;
   }
 
@@ -100,8 +101,8 @@ class Call {
   const LaunchConfig& config_;
   const InputSpan<T>& inputs_;
   Variables& variables_;
-  const detail::Pin& executable_;
-  std::shared_ptr<std::vector<detail::Pin>> held_;
+  const detail::AnyExecutable& executable_;
+  std::shared_ptr<std::vector<std::shared_ptr<const void>>> held_;
   std::optional<int> bad_update_;
 };
 
@@ -110,7 +111,7 @@ namespace detail {
 struct CallAccess {
   template <class T, class RunFunction>
   static absl::Status Run(const LaunchConfig& config, const InputSpan<T>& inputs, LockedVariables<T>& variables,
-                          const Pin& executable, RunFunction&& run) {
+                          const AnyExecutable& executable, RunFunction&& run) {
     Call<T> call(config, inputs, variables, executable);
     absl::Status status = run(call);
     if (status.ok() && variables.empty() && !call.bad_update_) return status;

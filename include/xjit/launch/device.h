@@ -6,24 +6,18 @@
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 #include <absl/types/span.h>
+#include <xjit/core/detail/text.h>
 #include <xjit/launch/detail/device_address.h>
 #include <xjit/launch/error.h>
+#include <xjit/launch/xla_device.h>
 
+#include <algorithm>
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <vector>
 
 namespace xjit {
-
-/// What a device that belongs to a compiler says about itself.
-struct DeviceMetadata {
-  std::string compile_for = {};   ///< Required: "XLA_CPU_JIT".
-  std::string platform = {};      ///< XLA devices only, and required there: "Host", "CUDA".
-  bool multiple_streams = false;  ///< XLA devices only.
-  std::string layout = {};        ///< Names the device's way of laying out tensors, for the back end.
-
-  friend bool operator==(const DeviceMetadata&, const DeviceMetadata&) = default;
-};
 
 struct DeviceDescription {
   std::string type = "CPU";   ///< In any letter case.
@@ -44,11 +38,6 @@ struct DeviceKind {
 
 namespace detail {
 
-/// The first of these that fits a description decides.
-enum class DeviceStyle { kCpu, kGpu, kXla, kPjRtPlugin, kOther };
-
-inline constexpr char kHostPlatform[] = "Host";
-
 struct ResolvedDevice {
   std::string type;
   int ordinal = 0;
@@ -62,24 +51,20 @@ struct ResolvedDevice {
 
 inline absl::StatusOr<DeviceKind> FindDeviceKind(const std::string& type, absl::Span<const DeviceKind> added) {
   std::vector<DeviceKind> kinds(added.begin(), added.end());
-  kinds.insert(kinds.end(), {{"CPU", "XLA_CPU_JIT"}, {"GPU", "XLA_GPU_JIT"}, {"TPU", "XLA_TPU_JIT"}});
-  std::string known;
+  for (const auto& [built_in, compile_for] : kBuiltInDevices) kinds.push_back({built_in, compile_for});
   for (const DeviceKind& kind : kinds) {
     if (absl::EqualsIgnoreCase(kind.type, type)) return kind;
-    absl::StrAppend(&known, known.empty() ? "" : ", ", detail::QuotedName(kind.type));
   }
-  return detail::InvalidLaunch(LaunchError::kUnknownDevice, "got type ", detail::QuotedName(type), ", want one of ",
-                               known, "; give the device metadata, or add a DeviceKind");
+  const std::string known =
+      detail::Abridged(kinds.size(), ", ", [&](std::size_t i) { return detail::Quoted(kinds[i].type); });
+  return detail::InvalidLaunch(LaunchError::kUnknownDevice, "got type ", detail::Quoted(type), ", want one of ", known,
+                               "; give the device metadata, or add a DeviceKind");
 }
 
 /// Fills in the style, platform, target and metadata of `device`.
-inline absl::Status SettleDeviceStyle(const DeviceDescription& given, absl::Span<const DeviceKind> kinds,
-                                      ResolvedDevice& device) {
-  device.style = device.type == "CPU"   ? DeviceStyle::kCpu
-                 : device.type == "GPU" ? DeviceStyle::kGpu
-                 : given.xla_metadata   ? DeviceStyle::kXla
-                 : given.pjrt_metadata  ? DeviceStyle::kPjRtPlugin
-                                        : DeviceStyle::kOther;
+inline absl::Status ResolveStyle(const DeviceDescription& given, absl::Span<const DeviceKind> kinds,
+                                 ResolvedDevice& device) {
+  device.style = detail::StyleOf(device.type, given.xla_metadata.has_value(), given.pjrt_metadata.has_value());
   if (device.style == DeviceStyle::kXla || device.style == DeviceStyle::kPjRtPlugin) {
     device.metadata = device.style == DeviceStyle::kXla ? given.xla_metadata : given.pjrt_metadata;
     device.compile_for = device.metadata->compile_for;
@@ -101,12 +86,14 @@ inline absl::Status SettleDeviceStyle(const DeviceDescription& given, absl::Span
 
 /// `type` has a default, so a GPU that is described by its name alone would otherwise get code for the CPU.
 inline absl::Status CheckNameFitsType(const ResolvedDevice& device) {
-  const auto built_in = [](const std::string& type) { return type == "CPU" || type == "GPU" || type == "TPU"; };
+  const auto built_in = [](const std::string& type) {
+    return std::ranges::any_of(kBuiltInDevices, [&](const auto& row) { return type == row.first; });
+  };
   const std::optional<DeviceAddress>& address = device.name.address;
   if (!address || address->type == device.type || !built_in(address->type) || !built_in(device.type)) {
     return absl::OkStatus();
   }
-  return detail::InvalidLaunch(LaunchError::kBadDevice, "got type ", detail::QuotedName(device.type),
+  return detail::InvalidLaunch(LaunchError::kBadDevice, "got type ", detail::Quoted(device.type),
                                ", but the name is that of a ", address->type);
 }
 
@@ -120,9 +107,9 @@ inline absl::StatusOr<ResolvedDevice> ResolveDevice(const DeviceDescription& giv
   absl::Status status = given.type.empty()  ? detail::InvalidLaunch(LaunchError::kBadDevice, "type is empty")
                         : given.ordinal < 0 ? detail::InvalidLaunch(LaunchError::kBadDevice, "got ordinal ",
                                                                     given.ordinal, ", want 0 or more")
-                                            : detail::SettleDeviceStyle(given, kinds, device);
+                                            : detail::ResolveStyle(given, kinds, device);
   status.Update(detail::CheckNameFitsType(device));
-  if (!status.ok()) return WithContext(status, "device " + detail::QuotedName(device.name.text));
+  if (!status.ok()) return WithContext(status, "device " + detail::Quoted(device.name.text));
   return device;
 }
 

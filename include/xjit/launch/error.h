@@ -2,12 +2,8 @@
 #pragma once
 
 #include <absl/status/status.h>
-#include <absl/strings/escaping.h>
-#include <absl/strings/str_cat.h>
+#include <xjit/core/detail/text.h>
 #include <xjit/core/status.h>
-
-#include <string>
-#include <string_view>
 
 namespace xjit {
 
@@ -39,17 +35,12 @@ struct CauseTraits<LaunchError> {
 template <class... Pieces>
 [[gnu::cold, gnu::noinline]] absl::Status LaunchFailure(absl::StatusCode code, LaunchError cause,
                                                         const Pieces&... pieces) {
-  return detail::WithCause(absl::Status(code, absl::StrCat(pieces...)), cause);
+  return detail::WithCause(absl::Status(code, detail::Cat(pieces...)), cause);
 }
 
 template <class... Pieces>
 absl::Status InvalidLaunch(LaunchError cause, const Pieces&... pieces) {
   return detail::LaunchFailure(absl::StatusCode::kInvalidArgument, cause, pieces...);
-}
-
-/// In double quotes and escaped, so that different texts stay different whatever stands around them.
-inline std::string QuotedName(std::string_view text) {
-  return absl::StrCat("\"", absl::CEscape(detail::AbslView(text)), "\"");
 }
 
 }  // namespace detail

@@ -3,6 +3,7 @@
 
 #include <absl/status/statusor.h>
 #include <absl/types/span.h>
+#include <xjit/core/detail/text.h>
 #include <xjit/core/input_kind.h>
 #include <xjit/launch/error.h>
 
@@ -49,9 +50,7 @@ struct InputRole {
 };
 
 /// "argument 2".
-inline std::string InputLabel(InputKind kind, int index) {
-  return absl::StrCat(detail::AbslView(NameOf(kind)), " ", index);
-}
+inline std::string InputLabel(InputKind kind, int index) { return detail::Cat(NameOf(kind), " ", index); }
 
 inline absl::Status CheckIndexList(const char* list, const std::vector<int>& indices, int inputs) {
   int previous = -1;

@@ -8,10 +8,12 @@
 #include <xjit/launch/input.h>
 
 #include <concepts>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 namespace xjit {
 
@@ -67,12 +69,12 @@ class Launcher {
     for (int compiles = 0;; ++compiles) {
       detail::KeyWriter key;
       {
-        detail::Pin executable;  // Outlives the locks, so that it is not destroyed under them.
+        detail::AnyExecutable executable;  // Outlives the locks, so that it is not destroyed under them.
         Variables variables(detail::ConfigAccess::State(config_), inputs);
         if (variables.out_of_order()) return detail::NotLocked(config_, variables);
         if (absl::Status status = detail::WriteKey(config_, inputs, variables, key); !status.ok()) return status;
         const auto view = detail::KeyView::Of(config_, key.words());
-        const bool unchanged = prepared && detail::SignatureAccess::Key(prepared->signature) == view;
+        const bool unchanged = prepared && detail::KeyWords(prepared->words) == view.words;
         executable = unchanged ? prepared->executable : cache_->Find(view);
         if (executable) [[likely]] {
           absl::Status status =
@@ -84,7 +86,7 @@ class Launcher {
           return LaunchResult{};
         }
       }
-      // The variables are free again, so others may change them. The next pass will see.
+      // The variables are free again, so others may change them. The next pass therefore writes the key anew.
       absl::StatusOr<LaunchResult> result = Prepare(key.words(), compiles, deadline, prepared);
       if (!result.ok() || result->declined) return result;
     }
@@ -98,7 +100,7 @@ class Launcher {
     if (absl::Status status = detail::CheckInputs(config_, inputs); !status.ok()) return status;
     Variables variables(detail::ConfigAccess::State(config_), inputs);
     if (variables.out_of_order()) return detail::NotLocked(config_, variables);
-    return detail::CallAccess::Run(config_, inputs, variables, detail::Pin(), run);
+    return detail::CallAccess::Run(config_, inputs, variables, detail::AnyExecutable(), run);
   }
 
   /// What `Launch(inputs)` would compile now, for `CompileCache::WarmUp`.
@@ -108,7 +110,8 @@ class Launcher {
     if (variables.out_of_order()) return detail::NotLocked(config_, variables);
     detail::KeyWriter key;
     if (absl::Status status = detail::WriteKey(config_, inputs, variables, key); !status.ok()) return status;
-    return detail::SignatureOf(config_, key.words());
+    if (absl::Status status = detail::CheckKey(config_, key.words()); !status.ok()) return status;
+    return detail::SignatureAccess::FromKey(detail::KeyView::Of(config_, key.words()));
   }
 
  private:
@@ -118,24 +121,26 @@ class Launcher {
 
   /// Held by the launch itself, because the cache may not have kept it.
   struct Prepared {
-    Signature signature;
-    detail::Pin executable;
+    std::vector<std::int64_t> words;
+    detail::AnyExecutable executable;
   };
 
   /// Sets `prepared`, unless it fails or declines.
   [[gnu::noinline]] absl::StatusOr<LaunchResult> Prepare(detail::KeyWords words, int compiles, Deadline deadline,
                                                          std::unique_ptr<Prepared>& prepared) const {
     prepared.reset();
-    absl::StatusOr<Signature> signature = detail::SignatureOf(config_, words);
-    if (!signature.ok()) return signature.status();
+    if (absl::Status status = detail::CheckKey(config_, words); !status.ok()) return status;
+    const auto key = detail::KeyView::Of(config_, words);
     if (compiles == kMaxCompilesPerLaunch) {
       const bool has_fallback = !config_.function().must_compile && cache_->LimitsRecompiles(mode_);
-      if (!has_fallback) return detail::DeclinedError(*signature, Decline::kVariablesChanging);
+      if (!has_fallback) return detail::DeclinedError(key, Decline::kVariablesChanging);
       return LaunchResult{Decline::kVariablesChanging};
     }
-    absl::StatusOr<detail::Fetched> fetched = cache_->Fetch(*signature, mode_, deadline);
+    absl::StatusOr<detail::Fetched> fetched = cache_->Fetch(key, mode_, deadline);
     if (!fetched.ok()) return fetched.status();
-    prepared = std::make_unique<Prepared>(Prepared{*std::move(signature), std::move(fetched->executable)});
+    if (fetched->executable) {
+      prepared = std::make_unique<Prepared>(Prepared{{words.begin(), words.end()}, std::move(fetched->executable)});
+    }
     return LaunchResult{fetched->declined};
   }
 

@@ -5,6 +5,7 @@
 #include <absl/status/statusor.h>
 #include <absl/strings/str_cat.h>
 #include <absl/types/span.h>
+#include <xjit/core/detail/text.h>
 #include <xjit/core/dtype.h>
 #include <xjit/core/shape.h>
 #include <xjit/launch/config.h>
@@ -58,7 +59,7 @@ inline absl::Status CheckAlias(const LaunchConfig& config, absl::Span<const Inpu
                                ", want the first position of an earlier variable with this dtype and shape");
 }
 
-inline absl::Status CheckInputSpec(InputKind kind, const InputSpec& input) {
+inline absl::Status CheckInput(InputKind kind, const KeyInput& input) {
   if (!input.initialized) {
     if (kind == InputKind::kResource) return absl::OkStatus();
     if (kind != InputKind::kConstantResource) {
@@ -86,6 +87,15 @@ inline absl::Status CheckInputSpec(InputKind kind, const InputSpec& input) {
                                " elements of ", NameOf(input.dtype));
 }
 
+/// Checks what a launch wrote down, without copying it. A launch finds aliases itself, so those are right.
+inline absl::Status CheckKey(const LaunchConfig& config, KeyWords words) {
+  for (int index = 0; index < config.function().inputs; ++index) {
+    const absl::Status status = detail::CheckInput(config.kind(index), detail::TakeKeyInput(words, config.kind(index)));
+    if (!status.ok()) return detail::InInput(config, index, status);
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace detail
 
 /// Immutable. It owns its data, the bytes of constants included, so a compile can outlive the call that asked for it.
@@ -100,11 +110,11 @@ class Signature {
     for (int index = 0; index < config.function().inputs; ++index) {
       InputSpec& input = inputs[index];
       const InputKind kind = config.kind(index);
-      absl::Status status = detail::CheckInputSpec(kind, input);
-      status.Update(detail::CheckAlias(config, inputs, index));
-      if (!status.ok()) return detail::InFunction(config, WithContext(status, detail::InputLabel(kind, index)));
-
       const int alias = input.same_as.value_or(detail::kNoAlias);
+      absl::Status status = detail::CheckInput(kind, {input.dtype, input.dims, input.bytes, input.initialized, alias});
+      status.Update(detail::CheckAlias(config, inputs, index));
+      if (!status.ok()) return detail::InInput(config, index, status);
+
       if (input.initialized) {
         key.AddTensor(input.dtype, input.dims, alias);
         if (detail::IsConstant(kind)) key.AddValue(input.bytes.data(), input.bytes.size());
@@ -113,7 +123,7 @@ class Signature {
         input = {.initialized = false, .same_as = input.same_as};
       }
     }
-    return Signature(config, std::move(inputs), key.words());
+    return Signature(std::move(inputs), detail::KeyView::Of(config, key.words()));
   }
 
   const LaunchConfig& config() const { return config_; }
@@ -127,10 +137,10 @@ class Signature {
 
   /// `function "f"(constant int32[], argument float32[2,3], resource uninitialized)`, without the constants' values.
   std::string ToString() const {
-    std::string text = detail::FunctionLabel(config_.function().name, config_.function().fingerprint);
+    std::string text = detail::FunctionLabel(config_.function().name, config_.function().fingerprint) + "(";
     for (int index = 0; const InputSpec& input : inputs_) {
-      absl::StrAppend(&text, index == 0 ? "" : ", ", detail::AbslView(NameOf(kind(index))), " ",
-                      input.initialized ? NameOf(input.dtype) + detail::ShapeText(input.dims) : "uninitialized");
+      text += detail::Cat(index == 0 ? "" : ", ", NameOf(kind(index)), " ",
+                          input.initialized ? NameOf(input.dtype) + detail::ShapeText(input.dims) : "uninitialized");
       if (input.same_as) absl::StrAppend(&text, " = input ", *input.same_as);
       ++index;
     }
@@ -147,11 +157,11 @@ class Signature {
  private:
   friend struct detail::SignatureAccess;
 
-  Signature(const LaunchConfig& config, std::vector<InputSpec> inputs, detail::KeyWords words)
-      : config_(config),
+  Signature(std::vector<InputSpec> inputs, const detail::KeyView& view)
+      : config_(*view.config),
         inputs_(std::move(inputs)),
-        words_(words.begin(), words.end()),
-        hash_(detail::KeyView::Of(config, words).hash) {}
+        words_(view.words.begin(), view.words.end()),
+        hash_(view.hash) {}
 
   detail::KeyView key() const { return {&config_, words_, hash_}; }
 
@@ -165,22 +175,24 @@ namespace detail {
 
 struct SignatureAccess {
   static KeyView Key(const Signature& signature) { return signature.key(); }
-};
 
-/// Checks and copies what a launch wrote down.
-inline absl::StatusOr<Signature> SignatureOf(const LaunchConfig& config, KeyWords words) {
-  std::vector<InputSpec> inputs;
-  inputs.reserve(config.function().inputs);
-  for (int index = 0; index < config.function().inputs; ++index) {
-    const KeyInput input = detail::TakeKeyInput(words, config.kind(index));
-    inputs.push_back({.dtype = input.dtype,
-                      .dims = std::vector<std::int64_t>(input.dims.begin(), input.dims.end()),
-                      .bytes = std::vector<std::byte>(input.bytes.begin(), input.bytes.end()),
-                      .initialized = input.initialized,
-                      .same_as = input.alias == kNoAlias ? std::nullopt : std::optional(input.alias)});
+  /// Requires: `CheckKey` accepts it.
+  static Signature FromKey(const KeyView& key) {
+    const LaunchConfig& config = *key.config;
+    KeyWords words = key.words;
+    std::vector<InputSpec> inputs;
+    inputs.reserve(config.function().inputs);
+    for (int index = 0; index < config.function().inputs; ++index) {
+      const KeyInput input = detail::TakeKeyInput(words, config.kind(index));
+      inputs.push_back({.dtype = input.dtype,
+                        .dims = std::vector<std::int64_t>(input.dims.begin(), input.dims.end()),
+                        .bytes = std::vector<std::byte>(input.bytes.begin(), input.bytes.end()),
+                        .initialized = input.initialized,
+                        .same_as = input.alias == kNoAlias ? std::nullopt : std::optional(input.alias)});
+    }
+    return {std::move(inputs), key};
   }
-  return Signature::Create(config, std::move(inputs));
-}
+};
 
 }  // namespace detail
 }  // namespace xjit

@@ -13,23 +13,25 @@
 #include <list>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 namespace xjit::detail {
 
-struct CacheFamily;
-struct Flight;
+struct PerConfigState;
+struct PendingCompile;
 
 /// A cached executable.
 struct CacheEntry : HitEntry {
   using HitEntry::HitEntry;
 
   std::size_t bytes = 0;
-  CacheFamily* family = nullptr;
-  std::list<std::list<CacheEntry>::iterator>::iterator place_in_family;
+  PerConfigState* owner = nullptr;
+  std::list<std::list<CacheEntry>::iterator>::iterator place_in_owner;
 };
 using CacheEntries = std::list<CacheEntry>;
 
@@ -42,24 +44,24 @@ struct CompileFailure {
 
 /// What is remembered of a signature that has no executable. It is found by hash alone: a collision can only make a
 /// compile come sooner, or mislabel a miss.
-struct CacheNote {
-  enum class Fate { kNeverCompiled, kEvicted, kTooLarge };
+struct MissHistory {
+  enum class Outcome { kNeverCompiled, kEvicted, kTooLarge };
 
-  CacheFamily* family;
+  PerConfigState* owner;
   std::size_t hash;
   std::size_t bytes = 0;
   std::uint64_t requests = 0;  // Since its last compile.
-  Fate fate = Fate::kNeverCompiled;
+  Outcome outcome = Outcome::kNeverCompiled;
   std::unique_ptr<CompileFailure> failure = nullptr;
 };
 
-/// Everything about one config. It exists while it has an entry, a note or a flight.
-struct CacheFamily {
+/// Everything about one config. It exists while it has an entry, a history or a pending compile.
+struct PerConfigState {
   LaunchConfig config;
   std::size_t own_bytes;
   std::list<CacheEntries::iterator> entries = {};  // Newest first.
-  std::map<std::size_t, std::list<CacheNote>::iterator> notes = {};
-  std::vector<std::shared_ptr<Flight>> flights = {};
+  std::map<std::size_t, std::list<MissHistory>::iterator> histories = {};
+  std::vector<std::shared_ptr<PendingCompile>> pending = {};
   std::uint64_t compiles = 0;  // Those that count towards the limit.
   bool ever_compiled = false;
 };
@@ -67,8 +69,8 @@ struct CacheFamily {
 /// Not thread-safe, except for `table().Find`. Removed entries are moved to a list of the caller's, who destroys them
 /// with no lock held.
 ///
-/// The budget has two uses. Executables may take all but a reserve. History (notes, and families that have only notes)
-/// takes what is left, so it never pushes out an executable and always has room.
+/// The budget has two uses. Executables may take all but a reserve. Miss histories, and configs that have nothing
+/// else, take what is left, so they never push out an executable and always have room.
 class CacheContents {
  public:
   CacheContents(std::size_t budget, unsigned stripes)
@@ -79,168 +81,188 @@ class CacheContents {
   std::size_t bytes() const { return executable_bytes_ + history_bytes_; }
   std::uint64_t evictions() const { return evictions_; }
 
-  /// Finds or adds it. Call `Settle` when done with it.
-  CacheFamily& FamilyOf(const LaunchConfig& config) {
-    const auto found = families_.find(KeyOf(config));
-    if (found != families_.end()) return found->second;
-    return families_.emplace(KeyOf(config), CacheFamily{config, FamilyBytes(config)}).first->second;
+  /// Finds or adds it. Call `TrimHistory` when done with it.
+  PerConfigState& StateOf(const LaunchConfig& config) {
+    const auto found = configs_.find(KeyOf(config));
+    if (found != configs_.end()) return found->second;
+    return configs_.emplace(KeyOf(config), PerConfigState{config, StateBytes(config)}).first->second;
   }
 
-  /// The families whose config's text starts with `prefix`, or the first `most` of them.
-  std::vector<CacheFamily*> FamiliesOf(std::string_view prefix, std::size_t most = SIZE_MAX) {
-    std::vector<CacheFamily*> found;
-    for (auto it = families_.lower_bound({prefix, 0});
-         it != families_.end() && it->first.first.starts_with(prefix) && found.size() < most; ++it) {
+  /// Those of one version of a function, or of all its versions. At most `most`.
+  std::vector<PerConfigState*> StatesOf(std::string_view name, std::optional<std::string_view> fingerprint,
+                                        std::size_t most = SIZE_MAX) {
+    std::vector<PerConfigState*> found;
+    for (auto it = configs_.lower_bound({name, fingerprint.value_or(""), "", 0});
+         it != configs_.end() && found.size() < most; ++it) {
+      const FunctionLayout& function = it->second.config.function();
+      if (function.name != name || (fingerprint && function.fingerprint != *fingerprint)) break;
       found.push_back(&it->second);
     }
     return found;
   }
 
-  /// Other families whose configs differ from this one's only in having been created separately. At most a few, so that
-  /// a miss stays cheap however many there are.
-  std::vector<CacheFamily*> Lookalikes(const CacheFamily& family) {
+  std::vector<PerConfigState*> AllStates() {
+    std::vector<PerConfigState*> all;
+    for (auto& [key, state] : configs_) all.push_back(&state);
+    return all;
+  }
+
+  /// Other configs that differ from this one only in having been created separately. At most a few, so that a miss
+  /// stays cheap however many there are.
+  std::vector<PerConfigState*> Duplicates(const PerConfigState& owner) {
     constexpr int kMostOnEachSide = 8;
-    std::vector<CacheFamily*> found;
+    std::vector<PerConfigState*> found;
     const auto collect = [&](auto it, auto end) {
-      for (int i = 0; i < kMostOnEachSide && it != end && it->first.first == family.config.ToString(); ++i, ++it) {
+      for (int i = 0; i < kMostOnEachSide && it != end && BytesOf(it->second.config) == BytesOf(owner.config);
+           ++i, ++it) {
         found.push_back(&it->second);
       }
     };
-    const auto own = families_.find(KeyOf(family.config));
-    collect(std::next(own), families_.end());
-    collect(std::make_reverse_iterator(own), families_.rend());
+    const auto own = configs_.find(KeyOf(owner.config));
+    collect(std::next(own), configs_.end());
+    collect(std::make_reverse_iterator(own), configs_.rend());
     return found;
   }
 
-  /// Drops the lookalikes whose config only the cache still holds, since no call can ask for them again. So a program
+  /// Drops the duplicates whose config only the cache still holds, since no call can ask for them again. So a program
   /// that creates its config for every call does not fill the budget.
-  void DropUnreachableLookalikes(const CacheFamily& family, CacheEntries& removed) {
-    for (CacheFamily* other : Lookalikes(family)) {
+  void DropUnreachableDuplicates(const PerConfigState& owner, CacheEntries& removed) {
+    for (PerConfigState* other : Duplicates(owner)) {
       if (ConfigAccess::IsLastCopy(other->config)) Drop(*other, removed);
     }
   }
 
-  /// Forgets the oldest notes until the budget holds. This may destroy any note, and any family without a flight.
-  void Settle(CacheFamily& changed) {
+  /// Forgets the oldest histories until the budget holds. This may destroy any history, and any config without a
+  /// pending compile.
+  void TrimHistory(PerConfigState& changed) {
     EraseIfEmpty(changed);
-    while (!notes_.empty() && (bytes() > budget_ || history_bytes_ > kMaxHistory)) {
-      CacheFamily& family = *notes_.front().family;
-      EraseNote(notes_.begin());
-      EraseIfEmpty(family);
+    while (!histories_.empty() && (bytes() > budget_ || history_bytes_ > kMaxHistory)) {
+      PerConfigState& owner = *histories_.front().owner;
+      EraseHistory(histories_.begin());
+      EraseIfEmpty(owner);
     }
   }
 
-  static CacheNote* FindNote(const CacheFamily& family, std::size_t hash) {
-    const auto found = family.notes.find(hash);
-    return found == family.notes.end() ? nullptr : &*found->second;
+  static MissHistory* FindHistory(const PerConfigState& owner, std::size_t hash) {
+    const auto found = owner.histories.find(hash);
+    return found == owner.histories.end() ? nullptr : &*found->second;
   }
 
   /// Finds or adds it, and makes it the last to be forgotten.
-  CacheNote& TouchNote(CacheFamily& family, std::size_t hash) {
-    if (const auto found = family.notes.find(hash); found != family.notes.end()) {
-      notes_.splice(notes_.end(), notes_, found->second);
+  MissHistory& TouchHistory(PerConfigState& owner, std::size_t hash) {
+    if (const auto found = owner.histories.find(hash); found != owner.histories.end()) {
+      histories_.splice(histories_.end(), histories_, found->second);
     } else {
-      const Recharge recharge(*this, family);
-      family.notes.emplace(hash, notes_.insert(notes_.end(), {.family = &family, .hash = hash}));
-      SetFailure(notes_.back(), nullptr);
+      const ScopedAccounting accounting(*this, owner);
+      owner.histories.emplace(hash, histories_.insert(histories_.end(), {.owner = &owner, .hash = hash}));
+      SetFailure(histories_.back(), nullptr);
     }
-    return notes_.back();
+    return histories_.back();
   }
 
-  void SetFailure(CacheNote& note, std::unique_ptr<CompileFailure> failure) {
-    history_bytes_ -= note.bytes;
-    note.bytes = sizeof(CacheNote) + sizeof(decltype(CacheFamily::notes)::value_type) + 2 * kPerBlock;
+  void SetFailure(MissHistory& history, std::unique_ptr<CompileFailure> failure) {
+    history_bytes_ -= history.bytes;
+    history.bytes = sizeof(MissHistory) + sizeof(decltype(PerConfigState::histories)::value_type) + 2 * kPerBlock;
     if (failure) {
-      note.bytes += sizeof(CompileFailure) + WordBytes(failure->words) + failure->error.heap_bytes() + 3 * kPerBlock;
+      history.bytes += sizeof(CompileFailure) + WordBytes(failure->words) + failure->error.heap_bytes() + 3 * kPerBlock;
     }
-    note.failure = std::move(failure);
-    history_bytes_ += note.bytes;
+    history.failure = std::move(failure);
+    history_bytes_ += history.bytes;
   }
 
   /// Caches `executable`, evicting others to make room if that is allowed. False if it does not fit.
-  bool Insert(CacheFamily& family, const KeyView& key, const Pin& executable, std::size_t size, bool may_evict,
-              CacheEntries& removed) {
+  bool Insert(PerConfigState& owner, const KeyView& key, const AnyExecutable& executable, std::size_t size,
+              bool may_evict, CacheEntries& removed) {
     const std::size_t overhead = EntryOverhead(key);
-    if (size > executable_budget_ || overhead + family.own_bytes > executable_budget_ - size) return false;
-    const auto needed = [&] { return size + overhead + (family.entries.empty() ? family.own_bytes : 0); };
+    if (size > executable_budget_ || overhead + owner.own_bytes > executable_budget_ - size) return false;
+    const auto needed = [&] { return size + overhead + (owner.entries.empty() ? owner.own_bytes : 0); };
     while (needed() > executable_budget_ - executable_bytes_) {
       if (!may_evict) return false;
       EvictOne(removed);
     }
-    if (const auto note = family.notes.find(key.hash); note != family.notes.end()) EraseNote(note->second);
+    if (const auto history = owner.histories.find(key.hash); history != owner.histories.end())
+      EraseHistory(history->second);
 
-    const Recharge recharge(*this, family);
+    const ScopedAccounting accounting(*this, owner);
     CacheEntry& entry =
-        entries_.emplace_back(KeyView{&family.config, key.words, key.hash}, executable, table_.stripes());
+        entries_.emplace_back(KeyView{&owner.config, key.words, key.hash}, executable, table_.stripes());
     entry.bytes = size + overhead;
-    entry.family = &family;
-    entry.place_in_family = family.entries.insert(family.entries.begin(), std::prev(entries_.end()));
+    entry.owner = &owner;
+    entry.place_in_owner = owner.entries.insert(owner.entries.begin(), std::prev(entries_.end()));
     executable_bytes_ += entry.bytes;
     table_.Insert(entry);
     return true;
   }
 
   /// If `key` is cached, it now outlasts every other entry that is not hit again.
-  void Renew(const KeyView& key) {
+  void MarkUsed(const KeyView& key) {
     auto* entry = static_cast<CacheEntry*>(table_.Peek(key));
     if (!entry) return;
     entry->used.store(true, std::memory_order_relaxed);
-    entries_.splice(entries_.end(), entries_, *entry->place_in_family);
+    entries_.splice(entries_.end(), entries_, *entry->place_in_owner);
   }
 
-  /// Destroys `family`. Requires: it has no flights.
-  void Drop(CacheFamily& family, CacheEntries& removed) {
-    while (!family.entries.empty()) EraseEntry(family.entries.front(), removed);
-    while (!family.notes.empty()) EraseNote(family.notes.begin()->second);
-    EraseIfEmpty(family);
+  /// Destroys `config`. Requires: it has no pending compiles.
+  void Drop(PerConfigState& owner, CacheEntries& removed) {
+    while (!owner.entries.empty()) EraseEntry(owner.entries.front(), removed);
+    while (!owner.histories.empty()) EraseHistory(owner.histories.begin()->second);
+    EraseIfEmpty(owner);
   }
 
-  void EraseIfEmpty(const CacheFamily& family) {
-    if (!family.entries.empty() || !family.notes.empty() || !family.flights.empty()) return;
-    families_.erase(families_.find(KeyOf(family.config)));
+  void EraseIfEmpty(const PerConfigState& owner) {
+    if (!owner.entries.empty() || !owner.histories.empty() || !owner.pending.empty()) return;
+    configs_.erase(configs_.find(KeyOf(owner.config)));
   }
 
  private:
-  using FamilyKey = std::pair<std::string_view, std::uintptr_t>;
-  static FamilyKey KeyOf(const LaunchConfig& config) {
-    return {config.ToString(), ConfigAccess::State(config).instance()};
+  static std::string_view BytesOf(const LaunchConfig& config) { return ConfigAccess::State(config).bytes; }
+
+  /// Name, fingerprint, bytes and instance, so that a function's configs are neighbours, and so are duplicates.
+  using ConfigKey = std::tuple<std::string_view, std::string_view, std::string_view, std::uintptr_t>;
+  static ConfigKey KeyOf(const LaunchConfig& config) {
+    const ConfigState& state = ConfigAccess::State(config);
+    return {state.function.name, state.function.fingerprint, state.bytes, state.instance()};
   }
 
-  static constexpr std::size_t kMaxReserve = 256 << 10;  // Over a thousand notes.
+  static constexpr std::size_t kMaxReserve = 256 << 10;  // Over a thousand histories.
   static constexpr std::size_t kMaxHistory = 4 << 20;    // However large the budget.
   static constexpr std::size_t kPerBlock = 56;           // A tree node's links, and malloc's header and rounding.
 
-  /// While one lives, a family may gain or lose its first entry or note, and so change the account it is charged to.
-  class Recharge {
+  /// A config's own bytes are charged to the executables if it has any, and otherwise to history. This takes the charge
+  /// off for a scope that adds or removes one of those, and then puts it where it belongs.
+  class ScopedAccounting {
    public:
-    Recharge(CacheContents& contents, const CacheFamily& family) : contents_(contents), family_(family) {
-      if (std::size_t* account = Account()) *account -= family_.own_bytes;
+    ScopedAccounting(CacheContents& contents, const PerConfigState& owner) : contents_(contents), owner_(owner) {
+      if (std::size_t* account = Account()) *account -= owner_.own_bytes;
     }
-    Recharge(const Recharge&) = delete;
-    ~Recharge() {
-      if (std::size_t* account = Account()) *account += family_.own_bytes;
+    ScopedAccounting(const ScopedAccounting&) = delete;
+    ~ScopedAccounting() {
+      if (std::size_t* account = Account()) *account += owner_.own_bytes;
     }
 
    private:
     std::size_t* Account() const {
-      if (!family_.entries.empty()) return &contents_.executable_bytes_;
-      return family_.notes.empty() ? nullptr : &contents_.history_bytes_;
+      if (!owner_.entries.empty()) return &contents_.executable_bytes_;
+      return owner_.histories.empty() ? nullptr : &contents_.history_bytes_;
     }
 
     CacheContents& contents_;
-    const CacheFamily& family_;
+    const PerConfigState& owner_;
   };
 
   static std::size_t WordBytes(KeyWords words) { return words.size() * sizeof(std::int64_t); }
 
-  /// The text bounds the config's size: it holds every string, and more bytes for an input than the lists do.
-  static std::size_t FamilyBytes(const LaunchConfig& config) {
+  /// An upper bound. The byte form holds every string in full, and the text is longer for each input than the lists
+  /// are.
+  static std::size_t StateBytes(const LaunchConfig& config) {
     const std::size_t pairs = config.function().attributes.size() + config.compile_options().compiler_flags.size();
-    return sizeof(CacheFamily) + sizeof(ConfigState) + 4 * config.ToString().size() + (6 + 3 * pairs) * kPerBlock;
+    return sizeof(PerConfigState) + sizeof(ConfigState) + 3 * (config.ToString().size() + BytesOf(config).size()) +
+           (7 + 3 * pairs) * kPerBlock;
   }
 
   std::size_t EntryOverhead(const KeyView& key) const {
-    constexpr std::size_t kPerStripe = sizeof(Pin) + 3 * kCacheLine;  // A count, its owner, and their alignment.
+    constexpr std::size_t kPerStripe =
+        sizeof(AnyExecutable) + 3 * kCacheLine;  // A count, its owner, and their alignment.
     constexpr std::size_t kTableShare = HitTable::kSlotsPerEntry * (sizeof(void*) + 1);
     return sizeof(CacheEntry) + WordBytes(key.words) + table_.stripes() * kPerStripe + kTableShare + 5 * kPerBlock;
   }
@@ -251,24 +273,24 @@ class CacheContents {
       if (!entries_.front().used.exchange(false, std::memory_order_relaxed)) break;
       entries_.splice(entries_.end(), entries_, entries_.begin());
     }
-    TouchNote(*entries_.front().family, entries_.front().key.hash).fate = CacheNote::Fate::kEvicted;
+    TouchHistory(*entries_.front().owner, entries_.front().key.hash).outcome = MissHistory::Outcome::kEvicted;
     EraseEntry(entries_.begin(), removed);
     ++evictions_;
   }
 
   void EraseEntry(CacheEntries::iterator entry, CacheEntries& removed) {
-    const Recharge recharge(*this, *entry->family);
+    const ScopedAccounting accounting(*this, *entry->owner);
     table_.Erase(*entry);
-    entry->family->entries.erase(entry->place_in_family);
+    entry->owner->entries.erase(entry->place_in_owner);
     executable_bytes_ -= entry->bytes;
     removed.splice(removed.end(), entries_, entry);
   }
 
-  void EraseNote(std::list<CacheNote>::iterator note) {
-    const Recharge recharge(*this, *note->family);
-    note->family->notes.erase(note->hash);
-    history_bytes_ -= note->bytes;
-    notes_.erase(note);
+  void EraseHistory(std::list<MissHistory>::iterator history) {
+    const ScopedAccounting accounting(*this, *history->owner);
+    history->owner->histories.erase(history->hash);
+    history_bytes_ -= history->bytes;
+    histories_.erase(history);
   }
 
   HitTable table_;
@@ -278,9 +300,9 @@ class CacheContents {
   std::size_t executable_bytes_ = 0;
   std::size_t history_bytes_ = 0;
   std::uint64_t evictions_ = 0;
-  std::map<FamilyKey, CacheFamily> families_;  // Each key points into its family's config.
-  CacheEntries entries_;                       // In the order of the sweep.
-  std::list<CacheNote> notes_;                 // Least recently touched first.
+  std::map<ConfigKey, PerConfigState> configs_;  // Each key points into its value.
+  CacheEntries entries_;                         // In the order of the sweep.
+  std::list<MissHistory> histories_;             // Least recently touched first.
 };
 
 }  // namespace xjit::detail

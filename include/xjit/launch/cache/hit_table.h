@@ -32,7 +32,7 @@
 namespace xjit::detail {
 
 /// An executable of any type, kept alive.
-using Pin = std::shared_ptr<const void>;
+using AnyExecutable = std::shared_ptr<const void>;
 
 inline constexpr std::size_t kCacheLine = 64;
 
@@ -46,19 +46,20 @@ inline std::size_t CurrentCpu() {
 
 struct HitEntry {
   /// Requires: `*view.config` outlives the entry.
-  HitEntry(const KeyView& view, const Pin& executable, std::size_t stripes)
+  HitEntry(const KeyView& view, const AnyExecutable& executable, std::size_t stripes)
       : words(view.words.begin(), view.words.end()), key{view.config, words, view.hash} {
     struct alignas(kCacheLine) Owner {
-      Pin executable;
+      AnyExecutable executable;
     };
-    pins.reserve(stripes);
-    while (pins.size() < stripes) pins.emplace_back(std::make_shared<Owner>(Owner{executable}), executable.get());
+    references.reserve(stripes);
+    while (references.size() < stripes)
+      references.emplace_back(std::make_shared<Owner>(Owner{executable}), executable.get());
   }
 
   std::vector<std::int64_t> words;
   KeyView key;
-  std::vector<Pin> pins;           // One for each stripe.
-  std::atomic<bool> used = false;  // Set by hits, cleared by eviction's sweep.
+  std::vector<AnyExecutable> references;  // One for each stripe.
+  std::atomic<bool> used = false;         // Set by hits, cleared by eviction's sweep.
 };
 
 /// Any thread may call `Find` and `hits`. The rest must be called by one thread at a time.
@@ -70,7 +71,7 @@ class HitTable {
         stripe_mask_(stripes_.size() - 1) {}
 
   /// Null if `key` is absent.
-  Pin Find(const KeyView& key) {
+  AnyExecutable Find(const KeyView& key) {
     const std::size_t index = detail::CurrentCpu() & stripe_mask_;
     Stripe& stripe = stripes_[index];
     const std::shared_lock lock(stripe.lock);
@@ -79,7 +80,7 @@ class HitTable {
     HitEntry& entry = **found;
     if (!entry.used.load(std::memory_order_relaxed)) entry.used.store(true, std::memory_order_relaxed);
     stripe.hits.fetch_add(1, std::memory_order_relaxed);
-    return entry.pins[index];
+    return entry.references[index];
   }
 
   /// Likewise, but it is not a hit.

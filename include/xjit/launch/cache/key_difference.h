@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/strings/str_cat.h>
+#include <xjit/core/detail/text.h>
 #include <xjit/core/dtype.h>
 #include <xjit/core/shape.h>
 #include <xjit/launch/config.h>
@@ -12,6 +13,7 @@
 #include <cstdint>
 #include <cstring>
 #include <string>
+#include <vector>
 
 namespace xjit::detail {
 
@@ -85,17 +87,13 @@ inline std::size_t CountDifferences(const LaunchConfig& config, KeyWords before,
   return count;
 }
 
-/// "argument 2, dimension 1 was 128, now 131", and so on for the first few differences.
+/// "argument 2, dimension 1 was 128, now 131", and so on. Of many differences it shows the first and last.
 inline std::string DescribeDifferences(const LaunchConfig& config, KeyWords before, KeyWords after) {
-  constexpr std::size_t kMostShown = 4;
-  std::string text;
-  std::size_t count = 0;
+  std::vector<std::string> texts;
   detail::ForEachDifference(config, before, after, [&](int index, const auto& describe) {
-    if (++count > kMostShown) return;
-    absl::StrAppend(&text, count == 1 ? "" : "; ", detail::InputLabel(config.kind(index), index), ", ", describe());
+    texts.push_back(absl::StrCat(detail::InputLabel(config.kind(index), index), ", ", describe()));
   });
-  if (count > kMostShown) absl::StrAppend(&text, "; and ", count - kMostShown, " more");
-  return text;
+  return detail::Abridged(texts.size(), "; ", [&](std::size_t i) { return texts[i]; }, /*shown_at_each_end=*/2);
 }
 
 }  // namespace xjit::detail

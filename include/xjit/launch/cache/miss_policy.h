@@ -1,23 +1,22 @@
-// What the cache makes of a miss: why it happened, and whether it is worth a compile.
+// Whether a miss is worth a compile, and when a failed compile is tried again.
 #pragma once
 
-#include <absl/strings/str_cat.h>
+#include <absl/status/status.h>
 #include <xjit/launch/cache/contents.h>
-#include <xjit/launch/cache/key_difference.h>
 #include <xjit/launch/cache_options.h>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
-#include <string>
-#include <utility>
 
 namespace xjit::detail {
 
-inline CompileFailure* FindFailure(const CacheFamily& family, const KeyView& key) {
-  const CacheNote* note = CacheContents::FindNote(family, key.hash);
-  return note && note->failure && KeyWords(note->failure->words) == key.words ? note->failure.get() : nullptr;
+inline CompileFailure* FindFailure(const PerConfigState& owner, const KeyView& key) {
+  const MissHistory* history = CacheContents::FindHistory(owner, key.hash);
+  return history && history->failure && KeyWords(history->failure->words) == key.words ? history->failure.get()
+                                                                                       : nullptr;
 }
 
 /// How many calls get the error of the `streak`-th failure in a row, before one retries.
@@ -32,63 +31,64 @@ inline std::optional<std::uint64_t> RecompileLimit(const CacheOptions& options, 
 }
 
 /// Why a signature that has now been asked for `requests` times is not compiled, or nothing if it is.
-inline std::optional<Decline> Refusal(const CacheOptions& options, CompileMode mode, const CacheFamily& family,
+inline std::optional<Decline> Refusal(const CacheOptions& options, CompileMode mode, const PerConfigState& owner,
                                       std::uint64_t requests) {
   const std::optional<std::uint64_t> limit = detail::RecompileLimit(options, mode);
-  if (limit && family.compiles >= *limit && requests < options.hot_requests) return Decline::kRecompileLimit;
-  if (mode == CompileMode::kLazy && family.ever_compiled && requests < options.lazy_requests) {
+  if (limit && owner.compiles >= *limit && requests < options.hot_requests) return Decline::kRecompileLimit;
+  if (mode == CompileMode::kLazy && owner.ever_compiled && requests < options.lazy_requests) {
     return Decline::kNotYetHot;
   }
   return std::nullopt;
 }
 
-/// Among the family's newest entries, the one whose inputs differ least from `key`. Requires: it has one.
-inline KeyWords NearestEntry(const CacheFamily& family, const KeyView& key) {
-  std::size_t candidates = 32;  // Keeps a miss cheap however many there are.
-  std::size_t fewest = SIZE_MAX;
-  KeyWords nearest;
-  for (const auto& entry : family.entries) {
-    const std::size_t count = detail::CountDifferences(family.config, entry->words, key.words);
-    if (count < fewest) {
-      fewest = count;
-      nearest = entry->words;
-    }
-    if (fewest == 1 || --candidates == 0) break;
+/// What to do about a miss that has no pending compile. If neither is set, compile.
+struct MissDecision {
+  absl::Status error = {};
+  std::optional<Decline> refusal = {};
+};
+
+/// Also counts the request, and the compile if there is to be one.
+inline MissDecision DecideMiss(CacheContents& contents, PerConfigState& owner, const KeyView& key,
+                               const CacheOptions& options, CompileMode mode, std::size_t background_compiles) {
+  MissHistory& history = contents.TouchHistory(owner, key.hash);
+  CompileFailure* failure = detail::FindFailure(owner, key);
+  if (failure && failure->calls_until_retry > 0) {
+    --failure->calls_until_retry;
+    return {.error = failure->error.ToStatus()};
   }
-  return nearest;
+  if (!failure) {
+    if (const auto refusal = detail::Refusal(options, mode, owner, ++history.requests)) return {.refusal = refusal};
+  }
+  if (mode == CompileMode::kBackground && background_compiles >= options.max_background_compiles) {
+    return {.refusal = Decline::kBusy};
+  }
+  history.requests = 0;
+  if (!failure) ++owner.compiles;
+  return {};
 }
 
-inline std::string ConfigChange(const LaunchConfig& was, const LaunchConfig& now) {
-  if (ConfigAccess::State(was).device.name.SameDevice(ConfigAccess::State(now).device.name))
-    return "config" + detail::WasNow(was.ToString(), now.ToString());
-  return "device" + detail::WasNow(detail::QuotedName(was.device_name()), detail::QuotedName(now.device_name()));
+/// Nobody waits for a background compile, so its error is kept for at least one later call.
+inline void RecordFailure(CacheContents& contents, PerConfigState& owner, const KeyView& key, const SavedError& error,
+                          const CacheOptions& options, bool background) {
+  const CompileFailure* previous = detail::FindFailure(owner, key);
+  const std::uint64_t streak = previous ? previous->streak + 1 : 1;
+  const std::uint64_t gap = detail::RetryGap(streak, options.max_retry_gap);
+  contents.SetFailure(contents.TouchHistory(owner, key.hash), std::make_unique<CompileFailure>(CompileFailure{
+                                                                  .words = {key.words.begin(), key.words.end()},
+                                                                  .error = error,
+                                                                  .streak = streak,
+                                                                  .calls_until_retry = background && gap == 0 ? 1 : gap,
+                                                              }));
 }
 
-inline std::pair<MissReason, std::string> ExplainMiss(CacheContents& contents, const CacheFamily& family,
-                                                      const KeyView& key, bool compiling) {
-  if (compiling) return {MissReason::kCompiling, "its compile is not done yet"};
-  if (const CompileFailure* failure = detail::FindFailure(family, key)) {
-    return {MissReason::kFailed, "its last compile failed: " + failure->error.message()};
-  }
-  if (const CacheNote* note = CacheContents::FindNote(family, key.hash)) {
-    if (note->fate == CacheNote::Fate::kEvicted) return {MissReason::kEvicted, "its executable was evicted"};
-    if (note->fate == CacheNote::Fate::kTooLarge) {
-      return {MissReason::kTooLarge, "its executable did not fit the budget"};
-    }
-  }
-  if (!family.entries.empty()) {
-    return {MissReason::kNewSignature,
-            detail::DescribeDifferences(family.config, detail::NearestEntry(family, key), key.words)};
-  }
-  if (!contents.Lookalikes(family).empty()) {
-    return {MissReason::kNoFingerprint,
-            "the config has no fingerprint, so it shares nothing with an identical one from another "
-            "LaunchConfig::Create; reuse that one, or set a fingerprint"};
-  }
-  for (const CacheFamily* other : contents.FamiliesOf(detail::FunctionLabel(family.config.function().name), 2)) {
-    if (other != &family) return {MissReason::kNewConfig, detail::ConfigChange(other->config, family.config)};
-  }
-  return {MissReason::kFirstCall, "nothing is cached for this function"};
+/// A decline, for a caller that has no fallback.
+inline absl::Status DeclinedError(const KeyView& key, Decline decline) {
+  const absl::StatusCode code = decline == Decline::kDeadline         ? absl::StatusCode::kDeadlineExceeded
+                                : decline == Decline::kFrozen         ? absl::StatusCode::kFailedPrecondition
+                                : decline == Decline::kRecompileLimit ? absl::StatusCode::kResourceExhausted
+                                                                      : absl::StatusCode::kAborted;
+  return detail::LaunchFailure(code, LaunchError::kDeclined, SignatureAccess::FromKey(key).ToString(),
+                               " is not compiled: ", NameOf(decline));
 }
 
 }  // namespace xjit::detail

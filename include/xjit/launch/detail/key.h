@@ -117,7 +117,8 @@ inline std::size_t HashWords(std::uint64_t seed, KeyWords words) {
   constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
   const auto fold = [](std::uint64_t a, std::uint64_t b) {
     const absl::uint128 product = absl::uint128(a) * (b ^ kGoldenRatio);
-    return a + (absl::Uint128High64(product) ^ absl::Uint128Low64(product));  // One `b` makes the product zero.
+    // Adding `a` keeps the earlier words in the hash when `b` equals the constant, which makes the product zero.
+    return a + (absl::Uint128High64(product) ^ absl::Uint128Low64(product));
   };
   std::uint64_t hash = seed;
   std::size_t next = 0;

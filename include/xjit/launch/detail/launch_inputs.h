@@ -15,10 +15,6 @@
 
 namespace xjit::detail {
 
-[[gnu::cold]] inline absl::Status InInput(const LaunchConfig& config, int index, const absl::Status& status) {
-  return detail::InFunction(config, WithContext(status, detail::InputLabel(config.kind(index), index)));
-}
-
 template <LaunchTensor T>
 [[gnu::cold]] absl::Status WrongInput(const LaunchConfig& config, int index, const InputRef<T>& input) {
   if (!detail::IsResource(config.kind(index))) {
@@ -29,8 +25,8 @@ template <LaunchTensor T>
     return detail::InvalidLaunch(LaunchError::kBadInput, "got a tensor, want a variable");
   }
   if (!variable) return detail::InvalidLaunch(LaunchError::kEmptyHandle, "got a null variable");
-  return detail::InvalidLaunch(LaunchError::kWrongDevice, "the variable is on ", detail::QuotedName(variable->device()),
-                               ", but the launch is on ", detail::QuotedName(config.device_name()));
+  return detail::InvalidLaunch(LaunchError::kWrongDevice, "the variable is on ", detail::Quoted(variable->device()),
+                               ", but the launch is on ", detail::Quoted(config.device_name()));
 }
 
 /// All that can be checked without locking a variable.

@@ -3,8 +3,8 @@
 //
 // - Variables alone. They are locked oldest first, and a thread that holds some may only add newer ones.
 // - Compiles alone. Each records the compile that it needs, and a need that would close a cycle is refused.
-// - Both. Then some thread holds variables while it waits for a compile that waits for a variable. That thread gives
-// up.
+// - Both. Then some thread holds variables while it waits for a compile that waits for a variable. That thread
+//   gives up.
 #pragma once
 
 #include <absl/status/status.h>
@@ -69,17 +69,17 @@ class WaitingForVariable {
 };
 
 /// Lives while this thread runs a compile, or waits for one.
-class NeedingCompile {
+class CompileDependency {
  public:
-  explicit NeedingCompile(std::shared_ptr<CompileWaits> needed)
+  explicit CompileDependency(std::shared_ptr<CompileWaits> needed)
       : outer_(this_thread_nesting.compile), needed_(std::move(needed)) {
     if (!outer_) return;
     const std::lock_guard lock(CompileWaits::mutex);
     circular_ = AnyInChain([&](const CompileWaits& compile) { return &compile == outer_; });
     if (!circular_) outer_->needs = needed_;
   }
-  NeedingCompile(const NeedingCompile&) = delete;
-  ~NeedingCompile() {
+  CompileDependency(const CompileDependency&) = delete;
+  ~CompileDependency() {
     this_thread_nesting.compile = outer_;
     if (!outer_) return;
     const std::lock_guard lock(CompileWaits::mutex);
