@@ -120,9 +120,14 @@ class Colocation {
 
 template <class NodeDef>
 void SetColocation(std::vector<std::string>& entries, NodeDef& def) {
-  def.mutable_attr()->erase("_class");
+  if (entries.empty()) {
+    def.mutable_attr()->erase("_class");
+    return;
+  }
   detail::SortDistinct(entries);
-  for (const std::string& entry : entries) (*def.mutable_attr())["_class"].mutable_list()->add_s(entry);
+  auto& list = *(*def.mutable_attr())["_class"].mutable_list();
+  list.clear_s();
+  for (const std::string& entry : entries) list.add_s(entry);
 }
 
 }  // namespace xjit::detail::tf
