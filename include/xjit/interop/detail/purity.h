@@ -35,8 +35,9 @@ inline PureBodies FindPureBodies(const std::vector<bool>& has_effect, const std:
     pure.order.push_back(body);
   };
   for (std::uint32_t body = 0; body < has_effect.size(); ++body) add_if_pure(body);
-  for (std::size_t i = 0; i < pure.order.size(); ++i) {
-    for (const std::uint32_t outer : outers[pure.order[i]]) {
+  for (std::size_t done = 0; done < pure.order.size();) {  // The list grows meanwhile.
+    const std::uint32_t inner = pure.order[done++];
+    for (const std::uint32_t outer : outers[inner]) {
       --unproven[outer];
       add_if_pure(outer);
     }
