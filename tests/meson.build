@@ -46,6 +46,11 @@ foreach name, program : programs
     test(name + '_conformance', fs.is_dir(shared_data) ? binary : skip, suite: program['suites'][0], timeout: 600,
          args: fs.is_dir(shared_data) ? '[conformance]' : 'no shared data at ' + shared_data)
   endif
+  # A test for each, so that one that this processor lacks is reported as skipped.
+  foreach isa : program.get('instruction_sets', [])
+    test(name + '_' + isa, binary, args: fs.is_dir(shared_data) ? '~[large]' : '~[large]~[conformance]',
+         env: {'XJIT_TEST_ISA': isa}, suite: program['suites'], timeout: 600)
+  endforeach
 endforeach
 
 subdir('fuzz')

@@ -20,7 +20,12 @@ namespace {
 
 constexpr int kThreads = 4;
 constexpr std::int64_t kMaxWordsPerRequest = 512;
-constexpr std::size_t kWordsToServe = 100'000;  // A shorter text is served several times over.
+// A shorter text is served several times over. An unoptimized build has no throughput worth measuring.
+#ifdef __OPTIMIZE__
+constexpr std::size_t kWordsToServe = 100'000;
+#else
+constexpr std::size_t kWordsToServe = 5'000;
+#endif
 
 std::vector<Tensor> Requests(const Text& text) {
   std::vector<Tensor> requests;

@@ -3,16 +3,18 @@ suite = static_library('gather_suite', 'suite/cases_test.cc', 'suite/conformance
                        'suite/reference_runner.cc', dependencies: [test_base, precompiled, dlpack, json],
                        override_options: unoptimized).extract_all_objects(recursive: false)
 
-# These follow the build's own optimization, so that an optimized build tests the code that users get.
+# Unoptimized, the kernels would take longer to run than they take to optimize.
 kernels = {}
 foreach name, source : {'cpu': 'runners/cpu_paths.cc', 'cuda_on_host': 'runners/cuda_on_host.cc',
                         'gradient_bits': 'gradient_bits_test.cc'}
-  library = static_library('gather_' + name, source, dependencies: [test_base, precompiled, dlpack, json])
+  library = static_library('gather_' + name, source, dependencies: [test_base, dlpack, json],
+                           override_options: get_option('optimization') == '0' ? ['optimization=1'] : [])
   kernels += {name: library.extract_all_objects(recursive: false)}
 endforeach
 
 programs += {
-  'gather_cpu': {'objects': [suite, kernels['cpu']], 'suites': ['gather'], 'conformance': true},
+  'gather_cpu': {'objects': [suite, kernels['cpu']], 'suites': ['gather'], 'conformance': true,
+                 'instruction_sets': ['portable', 'avx2', 'avx512', 'avx512_vbmi']},
   'gather_cuda_on_host': {'objects': [suite, kernels['cuda_on_host']], 'suites': ['gather'], 'conformance': true},
   'gather_gradient_bits': {'objects': kernels['gradient_bits'], 'suites': ['gather']},
   'gather_plan': {'sources': files('cuda_plan_test.cc', 'elements_test.cc', 'plan_test.cc'),

@@ -98,7 +98,9 @@ TEST_CASE("A written buffer merges with nothing, and the writer's other operands
           "zeros1 and zeros2 stay apart: zeros2 reaches InplaceAdd acc2 through Reshape r");
     const std::vector<HeldPair> held = TryPlan(g)->HeldBack(g);
     REQUIRE(held.size() == 1);
-    CHECK((held[0].twin == zeros1.node && held[0].node == zeros2.node && held[0].hold == Hold::kWritten));
+    CHECK(held[0].twin == zeros1.node);
+    CHECK(held[0].node == zeros2.node);
+    CHECK(held[0].hold == Hold::kWritten);
   }
   SECTION("through a resource") {
     g.Add("put", "Store", {zeros1});
@@ -124,7 +126,8 @@ TEST_CASE("Each output of a node is followed to its own source") {
   const DedupRules rules{.pure = Not(OpIs(g, {"Write"})),
                          .aliases = [](NodeId, std::size_t input) { return Alias::Output(input); }};
   const auto plan = PlanDedup(g, rules);
-  CHECK((plan->hold(a.node) == Hold::kWritten && plan->hold(b.node) == Hold::kWritten));
+  CHECK(plan->hold(a.node) == Hold::kWritten);
+  CHECK(plan->hold(b.node) == Hold::kWritten);
   CHECK(plan->survivor(d.node) == c.node);
 }
 

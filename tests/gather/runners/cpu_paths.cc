@@ -1,6 +1,12 @@
-// Cpu, and then each path through it that this processor can run.
-#include <absl/strings/str_cat.h>
+// Cpu as users get it or, if XJIT_TEST_ISA names an instruction set, the paths through it for that one.
 #include <xjit/gather.h>
+
+#include <cstdint>
+#include <cstdlib>
+#include <iostream>
+#include <map>
+#include <string>
+#include <vector>
 
 #include "gather/suite/host_runner.h"
 #include "gather/thread_executor.h"
@@ -27,18 +33,27 @@ struct xjit::GatherDevice<CpuPath> {
 const std::vector<xjit::testing::Runner>& xjit::testing::Runners() {
   static ThreadExecutor executor{.threads = 3};
   static const std::vector<Runner> runners = [] {
-    std::vector<Runner> all = {HostRunner("Cpu on three threads", Cpu{executor})};
-    const Runner single = HostRunner("", Cpu{});
-    for (int isa = 0; isa <= static_cast<int>(cpu::ThisMachine().isa); ++isa) {
-      for (const bool streams : {false, true}) {
-        const CpuPath path{{static_cast<cpu::Isa>(isa), streams ? 0 : SIZE_MAX},
-                           streams ? cpu::Threads(executor) : cpu::Threads()};
-        all.push_back({absl::StrCat("instruction set ", isa, streams ? ", streaming on three threads" : ""),
-                       [path](const GatherPlan& plan, const auto&... tensors) { return plan.Run(path, tensors...); },
-                       single.gradient});
-      }
+    const Runner single = HostRunner("Cpu", Cpu{});
+    const char* const name = std::getenv("XJIT_TEST_ISA");
+    if (name == nullptr) return std::vector{HostRunner("Cpu on three threads", Cpu{executor}), single};
+
+    const cpu::Isa isa = std::map<std::string, cpu::Isa>{
+        {"portable", cpu::Isa::kPortable},
+        {"avx2", cpu::Isa::kAvx2},
+        {"avx512", cpu::Isa::kAvx512},
+        {"avx512_vbmi",
+         cpu::Isa::kVbmi}}.at(name);
+    if (isa > cpu::ThisMachine().isa) {
+      constexpr int kSkipped = 77;  // Meson's exit status for that.
+      std::cout << "Skipped: this processor cannot run the " << name << " kernels" << '\n' << std::flush;
+      std::_Exit(kSkipped);
     }
-    return all;
+    const auto forced = [&](const std::string& how, CpuPath path) {
+      const auto run = [path](const GatherPlan& plan, const auto&... tensors) { return plan.Run(path, tensors...); };
+      return Runner{name + how, run, single.gradient};
+    };
+    return std::vector{forced("", {{isa, SIZE_MAX}, cpu::Threads()}),
+                       forced(", streaming on three threads", {{isa, 0}, cpu::Threads(executor)})};
   }();
   return runners;
 }

@@ -44,8 +44,8 @@ bool RunJob(Job job, const Threads& threads, const Machine& machine) {
     return share(sizes.planes(), machine.isa == Isa::kVbmi ? GatherShuffled<&Shuffle::ApplyToBytes>
                                                            : GatherShuffled<&Shuffle::ApplyToPairs>);
   }
-  if (cpu::SuitsWords(job, machine)) return share(sizes.output_slices(), GatherWords<Index>);
-  if (cpu::SuitsLines(job.table, machine.isa)) return share(sizes.output_slices(), GatherLines);
+  if (cpu::SuitsHardwareGather(job, machine)) return share(sizes.output_slices(), HardwareGather<Index>);
+  if (cpu::SuitsLineCopy(job.table, machine.isa)) return share(sizes.output_slices(), LineCopy);
 #endif
   return sizes.slice > kNarrowBytes ? share(output_bytes, GatherWide) : share(sizes.output_slices(), GatherNarrow);
 }

@@ -1,5 +1,5 @@
-// The kernel for slices of four bytes out of a plane that is in the cache. These cost instructions, not memory, so
-// checking, loading and storing share one loop, sixteen slices at a time.
+// The kernel for slices of four bytes out of a plane that is in the cache, on AVX-512's gather instruction. These cost
+// instructions, not memory, so checking, loading and storing share one loop, sixteen slices at a time.
 #pragma once
 
 #include <xjit/gather/cpu/copy.h>
@@ -18,7 +18,7 @@ namespace xjit::detail::cpu {
 
 inline constexpr std::int64_t kWordBytes = 4;
 
-inline bool SuitsWords(const Job& job, const Machine& machine) {
+inline bool SuitsHardwareGather(const Job& job, const Machine& machine) {
   const Table& table = job.table;
   const GatherSizes& sizes = table.sizes;
   const bool cached = static_cast<std::size_t>(sizes.planes() * table.plane_bytes()) <= machine.cache_bytes;
@@ -42,7 +42,7 @@ XJIT_AVX512 __m512i SixteenRows(const Table& table, const Index* indices, __mmas
 
 /// Gathers the output slices [begin, end). Returns false at a bad index.
 template <class Index>
-[[gnu::flatten]] XJIT_AVX512 bool GatherWords(const Job& job, std::int64_t begin, std::int64_t end) {
+[[gnu::flatten]] XJIT_AVX512 bool HardwareGather(const Job& job, std::int64_t begin, std::int64_t end) {
   constexpr std::int64_t kLanes = kLineBytes / kWordBytes;
   const Table table = job.table;  // A copy, which the stores cannot alias.
   const __m512i limit = _mm512_set1_epi32(table.sizes.rows);

@@ -1,4 +1,5 @@
-// The kernel for slices of one to a few dozen cache lines, which go from params to the output through one register.
+// The kernel for slices of one to a few dozen cache lines, which go from params to the output through one AVX-512
+// register. It needs VBMI.
 #pragma once
 
 #include <xjit/gather/cpu/copy.h>
@@ -13,12 +14,12 @@
 
 namespace xjit::detail::cpu {
 
-inline bool SuitsLines(const Table& table, Isa isa) {
+inline bool SuitsLineCopy(const Table& table, Isa isa) {
   return isa == Isa::kVbmi && table.sizes.slice >= std::int64_t{kLineBytes} && table.sizes.slice <= kMaxLinesBytes;
 }
 
 /// Gathers the output slices [begin, end). Returns false at a bad index.
-[[gnu::flatten]] XJIT_VBMI inline bool GatherLines(const Job& job, std::int64_t begin, std::int64_t end) {
+[[gnu::flatten]] XJIT_VBMI inline bool LineCopy(const Job& job, std::int64_t begin, std::int64_t end) {
   const std::int64_t width = job.table.sizes.slice;
   const std::int64_t ahead = kPrefetchBytes / width;
   SourceWindow window(job, begin, end, SourceWindow::kMaxBlock, ahead);

@@ -26,7 +26,7 @@ struct Job {
 /// Slices up to this width are copied in blocks, and wider ones one at a time.
 inline constexpr std::int64_t kNarrowBytes = 512;
 
-/// Slices wider than this are better copied side by side than by GatherLines.
+/// Slices wider than this are faster in GatherWide, which interleaves several copies, than in LineCopy.
 inline constexpr std::int64_t kMaxLinesBytes = 2048;
 
 /// How far prefetches run ahead of the copy: enough lines in flight to cover the latency of memory.
@@ -138,7 +138,7 @@ inline bool GatherNarrow(const Job& job, std::int64_t begin, std::int64_t end) {
 /// Gathers the output bytes [begin, end), which may cut through slices. Returns false at a bad index.
 inline bool GatherWide(const Job& job, std::int64_t begin, std::int64_t end) {
   const std::int64_t width = job.table.sizes.slice;
-  // The hardware finds its way through a long slice by itself.
+  // The hardware prefetcher follows a long slice by itself.
   const std::int64_t ahead = width > Writer::kMaxInterleavedBytes ? 0 : Writer::kInterleaved;
   SourceWindow window(job, begin / width, detail::CeilDiv(end, width), 64, ahead);
   Writer writer(job.out + begin, job.stream);

@@ -132,7 +132,7 @@ class Writer {
   /// Appends any number of bytes, which outlive the writer. `next`, if not null, is as many that will be wanted soon.
   void Append(const std::byte* from, std::size_t bytes, const std::byte* next) {
     if (stream_ == nullptr) {
-      // The start is enough for the hardware to take over.
+      // Prefetching the start is enough: the hardware prefetcher does the rest.
       const std::size_t start = next == nullptr ? 0 : std::min<std::size_t>(bytes, 1024);
       for (std::size_t at = 0; at < start; at += kLineBytes) __builtin_prefetch(next + at);
       return Put(from, bytes);

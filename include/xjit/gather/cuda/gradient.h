@@ -19,15 +19,6 @@
 
 namespace xjit::detail::cuda {
 
-/// Two copies of a list to sort. A sort leaves the result in [0], exchanging the pointers if need be.
-template <class Offset>
-struct SortBuffers {
-  Offset* keys[2];
-  Offset* values[2];
-  std::int64_t count;
-  int key_bits;
-};
-
 /// Cuts the caller's scratch into parts. Given no memory, it only adds up their sizes.
 template <class Offset>
 struct GradientScratch {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/status/status.h>
+#include <xjit/core/detail/host_device.h>
 #include <xjit/gather/cuda/problem.h>
 
 #include <concepts>
@@ -23,13 +24,34 @@ struct Limits {
 template <class Kernel>
 concept HasBarrier = requires(const Kernel& kernel, Thread thread) { kernel.Prepare(thread); };
 
+/// Two copies of a list to sort. A sort leaves the result in [0], exchanging the pointers if need be.
+template <class Offset>
+struct SortBuffers {
+  Offset* keys[2];
+  Offset* values[2];
+  std::int64_t count;
+  int key_bits;
+};
+
+/// Stands for any kernel in the concept below.
+struct AnyKernel {
+  static constexpr int kThreads = 1;
+  Geometry geometry() const;
+  XJIT_HOST_DEVICE void Run(Thread thread) const;
+};
+
 /// Runs work in order: a CUDA stream, or the host in tests. After a failure it does nothing more, and `status()` says
-/// why. It also has templates: `Launch(kernel)` and, for the gradient, `Sort`, `SortSpace` and `Native`.
+/// why. `Native<T>` is the type in which its kernels compute with a T, and `Sort` is stable.
 template <class Q>
-concept Queue = requires(Q& queue, void* memory, const void* source, std::size_t bytes) {
+concept Queue = requires(Q& queue, void* memory, const void* source, std::byte* space, std::size_t bytes,
+                         AnyKernel kernel, SortBuffers<std::uint32_t> buffers) {
+  typename Q::template Native<float>;
   { queue.limits() } -> std::convertible_to<Limits>;
   { queue.status() } -> std::convertible_to<absl::Status>;
   { queue.CanReach(source) } -> std::same_as<bool>;
+  { queue.SortSpace(buffers) } -> std::same_as<std::size_t>;
+  queue.Sort(buffers, space, bytes);
+  queue.Launch(kernel);
   queue.Zero(memory, bytes);
   queue.CopyToHost(memory, source, bytes);
   queue.Wait();

@@ -4,7 +4,6 @@
 #include <absl/status/status.h>
 #include <absl/strings/str_cat.h>
 #include <cuda_runtime.h>
-#include <xjit/gather/cuda/gradient.h>
 #include <xjit/gather/cuda/queue.h>
 #include <cub/device/device_radix_sort.cuh>
 #include <xjit/gather/cuda/halves.cuh>
@@ -39,7 +38,7 @@ class Stream {
 
   /// `stream` belongs to the current device.
   explicit Stream(cudaStream_t stream) : stream_(stream) {
-    Note(cudaGetDevice(&device_), "finding the device");
+    KeepFirstError(cudaGetDevice(&device_), "finding the device");
     limits_.multiprocessors = Attribute(cudaDevAttrMultiProcessorCount);
     limits_.shared_bytes = Attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
     limits_.cache_bytes = Attribute(cudaDevAttrL2CacheSize);
@@ -51,40 +50,42 @@ class Stream {
   /// False only for host memory that is neither pinned nor managed, on a system whose GPU cannot page it in.
   bool CanReach(const void* memory) {
     cudaPointerAttributes attributes{};
-    if (ok()) Note(cudaPointerGetAttributes(&attributes, memory), "looking up a buffer");
+    if (ok()) KeepFirstError(cudaPointerGetAttributes(&attributes, memory), "looking up a buffer");
     if (!ok() || attributes.type != cudaMemoryTypeUnregistered) return true;
     if (Attribute(cudaDevAttrPageableMemoryAccess) != 0) return true;
     // Memory that a graph allocates need not be mapped until the graph is launched.
     cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-    if (ok()) Note(cudaStreamIsCapturing(stream_, &capture), "asking whether the stream is being captured");
+    if (ok()) KeepFirstError(cudaStreamIsCapturing(stream_, &capture), "asking whether the stream is being captured");
     return !ok() || capture != cudaStreamCaptureStatusNone;
   }
 
   void Zero(void* memory, std::size_t bytes) {
-    if (ok()) Note(cudaMemsetAsync(memory, 0, bytes, stream_), "clearing memory");
+    if (ok()) KeepFirstError(cudaMemsetAsync(memory, 0, bytes, stream_), "clearing memory");
   }
 
   void CopyToHost(void* to, const void* from, std::size_t bytes) {
-    if (ok()) Note(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying to the host");
+    if (ok()) KeepFirstError(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying to the host");
   }
 
   void Wait() {
-    if (ok()) Note(cudaStreamSynchronize(stream_), "waiting for the stream");
+    if (ok()) KeepFirstError(cudaStreamSynchronize(stream_), "waiting for the stream");
   }
 
   template <class Kernel>
   void Launch(const Kernel& kernel) {
-    constexpr std::int64_t kSharedBytesUnasked = 48 << 10;
+    constexpr std::int64_t kDefaultSharedBytes = 48 << 10;
     const Geometry geometry = kernel.geometry();
     // A block covers at least 128 elements, so this takes a tensor of more than 2^38.
-    if (geometry.blocks > std::numeric_limits<int>::max()) Note(cudaErrorInvalidConfiguration, "sizing the grid");
-    if (ok() && geometry.shared_bytes > kSharedBytesUnasked) {
+    if (geometry.blocks > std::numeric_limits<int>::max())
+      KeepFirstError(cudaErrorInvalidConfiguration, "sizing the grid");
+    if (ok() && geometry.shared_bytes > kDefaultSharedBytes) {
       // Always the most there is: a lower setting could undercut a launch on another thread.
-      Note(cudaFuncSetAttribute(RunGrid<Kernel>, cudaFuncAttributeMaxDynamicSharedMemorySize, limits_.shared_bytes),
-           "asking for shared memory");
+      KeepFirstError(
+          cudaFuncSetAttribute(RunGrid<Kernel>, cudaFuncAttributeMaxDynamicSharedMemorySize, limits_.shared_bytes),
+          "asking for shared memory");
     }
     const cudaLaunchConfig_t config = Configure(geometry);
-    if (ok()) Note(cudaLaunchKernelEx(&config, RunGrid<Kernel>, kernel), "launching a kernel");
+    if (ok()) KeepFirstError(cudaLaunchKernelEx(&config, RunGrid<Kernel>, kernel), "launching a kernel");
   }
 
   template <class Offset>
@@ -103,10 +104,10 @@ class Stream {
  private:
   bool ok() const { return error_ == cudaSuccess; }
 
-  /// 1 after a failure.
+  /// After a failure it gives 1, which is safe to divide by.
   int Attribute(cudaDeviceAttr which) {
     int value = 1;
-    if (ok()) Note(cudaDeviceGetAttribute(&value, which, device_), "reading the device's limits");
+    if (ok()) KeepFirstError(cudaDeviceGetAttribute(&value, which, device_), "reading the device's limits");
     return value;
   }
 
@@ -119,7 +120,7 @@ class Stream {
     return config;
   }
 
-  void Note(cudaError_t error, const char* step) {
+  void KeepFirstError(cudaError_t error, const char* step) {
     if (!ok()) return;
     error_ = error;
     failed_step_ = step;
@@ -128,13 +129,13 @@ class Stream {
   template <class Offset>
   void CallSort(SortBuffers<Offset>& buffers, std::byte* space, std::size_t& bytes) {
     // CUB would return such an error as its own, and clear it before the caller has seen it.
-    Note(cudaPeekAtLastError(), "an earlier CUDA call left an error that cudaGetLastError has not yet read");
+    KeepFirstError(cudaPeekAtLastError(), "an earlier CUDA call left an error that cudaGetLastError has not yet read");
     if (!ok()) return;
     cub::DoubleBuffer<Offset> keys(buffers.keys[0], buffers.keys[1]);
     cub::DoubleBuffer<Offset> values(buffers.values[0], buffers.values[1]);
-    Note(cub::DeviceRadixSort::SortPairs(space, bytes, keys, values, static_cast<Offset>(buffers.count), 0,
-                                         buffers.key_bits, stream_),
-         "sorting the indices");
+    KeepFirstError(cub::DeviceRadixSort::SortPairs(space, bytes, keys, values, static_cast<Offset>(buffers.count), 0,
+                                                   buffers.key_bits, stream_),
+                   "sorting the indices");
     if (keys.selector != 0) std::swap(buffers.keys[0], buffers.keys[1]);
     if (values.selector != 0) std::swap(buffers.values[0], buffers.values[1]);
   }
