@@ -304,7 +304,8 @@ TEST_CASE("Branches nest to any depth, but conditions that take quadratic time a
   }
   Value merged = {switches.back().node, 1};
   for (auto at = switches.rbegin(); at != switches.rend(); ++at) merged = add("Merge", {*at, merged});
-  add("Neg", {merged}), add("Const", {});
+  add("Neg", {merged});
+  add("Const", {});
   given.tags.back().cluster = given.tags.end()[-2].cluster = "c";
   CHECK(Outcome(given) == "c=");
 

@@ -6,73 +6,99 @@
 //   Load           the buffer in slot `literal`         Out a         records a's number as result `literal`
 #pragma once
 
-#include <algorithm>
 #include <array>
-#include <compare>
 #include <cstddef>
+#include <cstdint>
+#include <cstring>
 #include <map>
 #include <set>
+#include <stdexcept>
+#include <string>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "graph/tiny_graph.h"
 
 namespace xjit::testing {
 
-using Results = std::map<int, long>;
+using Results = std::array<std::int32_t, 3>;
 
-/// Buffer n is the one that node n allocates; the slots start with a buffer each after those.
-struct Machine {
-  static constexpr std::size_t kNotRun = -1;
+inline constexpr std::uint8_t kMaxInstructions = 24;
 
-  std::vector<std::array<std::size_t, 2>> outputs;
-  std::vector<long> buffers;
-  std::array<std::size_t, 2> slots;
-  Results results;
+/// A node, decoded once.
+struct Instruction {
+  enum Op { kConst, kAdd, kSub, kView, kPair, kBump, kStore, kLoad, kOut };
 
-  explicit Machine(std::size_t nodes)
-      : outputs(nodes, {kNotRun, kNotRun}), buffers(nodes + 2), slots{nodes, nodes + 1} {}
-  friend auto operator<=>(const Machine&, const Machine&) = default;
-
-  bool HasRun(NodeId node) const { return outputs[node][0] != kNotRun; }
-
-  bool CanRun(const TinyGraph& graph, NodeId id) const {
-    bool ready = !HasRun(id);
-    detail::ForEachPredecessor(graph, id, [&](NodeId input) { ready &= HasRun(input); });
-    return ready;
-  }
-
-  void Run(const TinyGraph& graph, NodeId id) {
-    const TinyNode& node = graph.nodes[id];
-    const auto in = [&](int i) { return outputs[node.inputs[i].node][node.inputs[i].port]; };
-    outputs[id] = {id, id};
-    if (node.op == "Const") buffers[id] = node.literal;
-    if (node.op == "Add") buffers[id] = buffers[in(0)] + buffers[in(1)];
-    if (node.op == "Sub") buffers[id] = buffers[in(0)] - buffers[in(1)];
-    if (node.op == "View" || node.op == "Bump") outputs[id][0] = in(0);
-    if (node.op == "Pair") outputs[id] = {in(0), in(1)};
-    if (node.op == "Bump") buffers[in(0)] += buffers[in(1)];
-    if (node.op == "Store") slots.at(node.literal) = in(0);
-    if (node.op == "Load") outputs[id][0] = slots.at(node.literal);
-    if (node.op == "Out") results[node.literal] = buffers[in(0)];
-  }
+  Op op;
+  int literal;
+  Value inputs[2] = {};
+  std::uint32_t waits_for = 0;  // A bit for each node.
 };
 
+inline std::vector<Instruction> Decode(const TinyGraph& graph) {
+  using enum Instruction::Op;
+  static const std::map<std::string, Instruction::Op> ops = {{"Const", kConst}, {"Add", kAdd},   {"Sub", kSub},
+                                                             {"View", kView},   {"Pair", kPair}, {"Bump", kBump},
+                                                             {"Store", kStore}, {"Load", kLoad}, {"Out", kOut}};
+  if (graph.nodes.size() > kMaxInstructions) throw std::length_error("the graph is too large for the interpreter");
+  std::vector<Instruction> program;
+  for (const TinyNode& node : graph.nodes) {
+    Instruction instruction{ops.at(node.op), node.literal};
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) instruction.inputs[i] = node.inputs[i];
+    detail::ForEachPredecessor(graph, program.size(), [&](NodeId input) { instruction.waits_for |= 1U << input; });
+    program.push_back(instruction);
+  }
+  return program;
+}
+
+/// Buffer n is the one that node n allocates; the slots start with a buffer each after those. It is plain bytes,
+/// because a graph has thousands of states to copy and compare.
+struct Machine {
+  std::uint32_t has_run = 0;
+  std::int32_t buffers[kMaxInstructions + 2] = {};
+  Results results = {};
+  std::uint8_t outputs[kMaxInstructions][2] = {};
+  std::uint16_t slots[2] = {kMaxInstructions, kMaxInstructions + 1};
+
+  friend bool operator<(const Machine& a, const Machine& b) { return std::memcmp(&a, &b, sizeof(Machine)) < 0; }
+
+  void Run(const Instruction& node, NodeId id) {
+    using enum Instruction::Op;
+    const auto in = [&](int i) { return outputs[node.inputs[i].node][node.inputs[i].port]; };
+    has_run |= 1U << id;
+    outputs[id][0] = outputs[id][1] = id;
+    if (node.op == kConst) buffers[id] = node.literal;
+    if (node.op == kAdd) buffers[id] = buffers[in(0)] + buffers[in(1)];
+    if (node.op == kSub) buffers[id] = buffers[in(0)] - buffers[in(1)];
+    if (node.op == kView || node.op == kBump || node.op == kPair) outputs[id][0] = in(0);
+    if (node.op == kPair) outputs[id][1] = in(1);
+    if (node.op == kBump) buffers[in(0)] += buffers[in(1)];
+    if (node.op == kStore) slots[node.literal] = in(0);
+    if (node.op == kLoad) outputs[id][0] = slots[node.literal];
+    if (node.op == kOut) results.at(node.literal) = buffers[in(0)];
+  }
+};
+static_assert(std::has_unique_object_representations_v<Machine>);
+
 inline Results RunInOrder(const TinyGraph& graph) {
-  Machine machine(graph.nodes.size());
-  for (NodeId node = 0; node < graph.nodes.size(); ++node) machine.Run(graph, node);
+  Machine machine;
+  NodeId id = 0;
+  for (const Instruction& node : Decode(graph)) machine.Run(node, id++);
   return machine.results;
 }
 
 inline std::set<Results> PossibleResults(const TinyGraph& graph) {
-  std::set<Machine> states = {Machine(graph.nodes.size())};
-  for (std::size_t step = 0; step < graph.nodes.size(); ++step) {
+  const std::vector<Instruction> program = Decode(graph);
+  std::set<Machine> states = {Machine()};
+  for (std::size_t step = 0; step < program.size(); ++step) {
     std::set<Machine> next;
     for (const Machine& state : states) {
-      for (NodeId node = 0; node < graph.nodes.size(); ++node) {
-        if (!state.CanRun(graph, node)) continue;
+      for (NodeId id = 0; id < program.size(); ++id) {
+        if ((state.has_run >> id & 1) != 0 || (program[id].waits_for & ~state.has_run) != 0) continue;
         Machine after = state;
-        after.Run(graph, node);
-        next.insert(std::move(after));
+        after.Run(program[id], id);
+        next.insert(after);
       }
     }
     states = std::move(next);
