@@ -45,6 +45,11 @@ auto Start(Work work) {
   return std::async(std::launch::async, std::move(work));
 }
 
+/// After this, readers bypass the variable's lock.
+void ReadOften(const FakeVariable& variable) {
+  for (unsigned read = 0; read < detail::VariableLock::kReadsUntilBias; ++read) variable.Read();
+}
+
 struct Rig {
   void AwaitWaiters(std::size_t count) const {
     while (cache.stats().waiting != count) std::this_thread::yield();
@@ -161,6 +166,7 @@ TEST_CASE_METHOD(Rig, "Four 1s replaced by eight 10s during the compile sum to 8
 TEST_CASE_METHOD(Rig, "Readers share a variable, and a writer waits for them") {
   FakeVariable variable("CPU:0", Filled(4, 1));
   const Launcher reader(cache, Config({.name = "read", .inputs = 1, .resources = {0}, .read_only = {0}}));
+  if (GENERATE(false, true)) ReadOften(variable);
   int seen = 0;
   auto first = Start([&] {
     return reader.Launch({&variable}, [&](const Signature&, FakeCall& call) {
@@ -177,6 +183,7 @@ TEST_CASE_METHOD(Rig, "Readers share a variable, and a writer waits for them") {
     return variable.Assign(Filled(4, 2));
   });
   writing.wait();
+  CHECK(writer.wait_for(std::chrono::milliseconds(20)) == std::future_status::timeout);
   gate.Open();
   CHECK(Ran(first.get()));
   CHECK_OK(writer.get());
@@ -186,6 +193,7 @@ TEST_CASE_METHOD(Rig, "Readers share a variable, and a writer waits for them") {
 TEST_CASE_METHOD(Rig, "Readers that always overlap do not starve a writer") {
   FakeVariable variable("CPU:0", Scalar(0));
   const Launcher reader(cache, Config({.name = "read", .inputs = 1, .resources = {0}, .read_only = {0}}));
+  if (GENERATE(false, true)) ReadOften(variable);
   std::atomic<int> arrivals = 0;
   // Each reader stays until the other has come in again, or seems to be queued behind the writer.
   const auto read_until_written = [&] {
@@ -203,6 +211,35 @@ TEST_CASE_METHOD(Rig, "Readers that always overlap do not starve a writer") {
   auto second = Start(read_until_written);
   while (arrivals < 4) std::this_thread::yield();
   CHECK_OK(variable.Assign(Scalar(1)));
+  CHECK(first.get());
+  CHECK(second.get());
+}
+
+TEST_CASE_METHOD(Rig, "No reader sees half of an update in place, however often the lock's bias comes and goes") {
+  FakeVariable variable("CPU:0", Filled(2, 0));
+  const Launcher reader(cache, Config({.name = "read", .inputs = 1, .resources = {0}, .read_only = {0}}));
+  const Launcher writer(cache, Config({.name = "write", .inputs = 1, .resources = {0}}));
+  std::atomic<bool> stop = false;
+  const auto read_until_stopped = [&] {
+    const auto read = [](const Signature&, FakeCall& call) {
+      return call.input(0)->values[0] == call.input(0)->values[1] ? absl::OkStatus() : absl::DataLossError("torn");
+    };
+    bool whole = true;
+    while (!stop) whole &= reader.Launch({&variable}, read).ok();
+    return whole;
+  };
+  auto first = Start(read_until_stopped), second = Start(read_until_stopped);
+  for (int round = 0; round < 30; ++round) {
+    ReadOften(variable);
+    CHECK(Ran(writer.Launch({&variable}, [](const Signature&, FakeCall& call) {
+      for (std::int32_t& value : call.Donate(0)->values) {
+        ++value;
+        std::this_thread::yield();
+      }
+      return absl::OkStatus();
+    })));
+  }
+  stop = true;
   CHECK(first.get());
   CHECK(second.get());
 }

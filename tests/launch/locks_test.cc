@@ -105,6 +105,18 @@ TEST_CASE_METHOD(LockRig, "Variables are locked in order of creation, whatever t
   } while (std::ranges::next_permutation(inputs).found);
 }
 
+TEST_CASE_METHOD(LockRig, "Readers bypass the lock of a variable that is only read, until it is written") {
+  const auto read_often = [&] {
+    for (unsigned read = 0; read < detail::VariableLock::kReadsUntilBias; ++read) REQUIRE(b->Read());
+  };
+  read_often();
+  CHECK(VariableLocks({0, 1, 2}, {a, b, c}) == "ac");
+  REQUIRE_OK(b->Assign(Scalar(4)));
+  CHECK(VariableLocks({0, 1, 2}, {a, b, c}) == "abc");
+  read_often();
+  CHECK(VariableLocks({0, 1, 2}, {a, b, c}) == "ac");
+}
+
 TEST_CASE_METHOD(LockRig, "A variable is shared only if every input that names it is read-only") {
   CHECK(VariableLocks({0, 2}, {c, b, a}) == "aBc");
   CHECK(VariableLocks({0, 2}, {a, b, a}) == "aB");

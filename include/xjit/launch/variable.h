@@ -5,7 +5,7 @@
 #include <xjit/core/dtype.h>
 #include <xjit/launch/detail/device_address.h>
 #include <xjit/launch/detail/nesting.h>
-#include <xjit/launch/detail/read_write_lock.h>
+#include <xjit/launch/detail/variable_lock.h>
 #include <xjit/launch/error.h>
 #include <xjit/launch/tensor_traits.h>
 
@@ -13,7 +13,6 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
-#include <shared_mutex>
 #include <string>
 #include <utility>
 
@@ -51,8 +50,10 @@ class Variable {
   std::shared_ptr<const T> Read() const {
     if (!detail::this_thread_nesting.MayLock(rank_)) return ReadWithoutWaiting();
     const detail::WaitingForVariable waiting;
-    const std::shared_lock lock(lock_);
-    return value_;
+    detail::VariableLock::Announcement* announcement = lock_.LockShared();
+    std::shared_ptr<const T> value = value_;
+    lock_.UnlockShared(announcement);
+    return value;
   }
 
   /// Errors: kBadUpdate if the dtype would change; kDeadlock inside a `Run` that holds this variable or a newer one.
@@ -90,18 +91,19 @@ class Variable {
   bool BeginDonation() {
     const std::lock_guard lock(value_mutex_);
     if (value_.use_count() != 1) return false;
-    // Reading the count orders nothing. Releasing a reference orders us after the readers that released theirs.
+    // `use_count` is a relaxed load. Dropping a copy is an acquire, so that earlier readers have finished before the
+    // value is overwritten.
     std::shared_ptr<T>(value_).reset();
     donated_.store(true, std::memory_order_relaxed);
     return true;
   }
   void EndDonation() { donated_.store(false, std::memory_order_release); }
 
-  mutable detail::ReadWriteLock lock_;  // Held for the whole of a launch.
-  mutable std::mutex value_mutex_;      // Held only to change `value_`, or to read it without `lock_`.
+  std::uint64_t rank_ = detail::NextLockRank();
+  mutable detail::VariableLock lock_{rank_};  // Held for the whole of a launch.
+  mutable std::mutex value_mutex_;            // Held only to change `value_`, or to read it without `lock_`.
   std::shared_ptr<T> value_;
   std::atomic<bool> donated_ = false;
-  std::uint64_t rank_ = detail::NextLockRank();
   detail::DeviceLabel device_;
 };
 

@@ -10,7 +10,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_set.h>
-#include <absl/hash/hash.h>
+#include <xjit/launch/detail/cpu.h>
 #include <xjit/launch/detail/key.h>
 #include <xjit/launch/detail/read_write_lock.h>
 
@@ -19,30 +19,15 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <shared_mutex>
 #include <thread>
 #include <vector>
 
-#ifdef __linux__
-#include <sched.h>
-#endif
-
 namespace xjit::detail {
 
 /// An executable of any type, kept alive.
 using AnyExecutable = std::shared_ptr<const void>;
-
-inline constexpr std::size_t kCacheLine = 64;
-
-inline std::size_t CurrentCpu() {
-#ifdef __linux__
-  return static_cast<std::size_t>(sched_getcpu());
-#else
-  return absl::HashOf(std::hash<std::thread::id>()(std::this_thread::get_id()));
-#endif
-}
 
 struct HitEntry {
   /// Requires: `*view.config` outlives the entry.

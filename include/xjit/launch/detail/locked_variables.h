@@ -31,6 +31,7 @@ class LockedVariables {
     bool repeated = false;
     bool donated = false;
     DType donated_dtype = {};
+    VariableLock::Announcement* announcement = nullptr;
     std::shared_ptr<T> update = nullptr;  // After `Commit`, the value that it replaced.
   };
 
@@ -53,7 +54,7 @@ class LockedVariables {
       if (slot.exclusive) {
         slot.variable->lock_.unlock();
       } else {
-        slot.variable->lock_.unlock_shared();
+        slot.variable->lock_.UnlockShared(slot.announcement);
       }
     }
   }
@@ -144,11 +145,11 @@ class LockedVariables {
     outer_newest_held_ = std::exchange(nesting.newest_held, slots_.back().variable->rank_);
     outer_read_donated_ = std::exchange(nesting.read_donated, false);
     const WaitingForVariable waiting;
-    for (const Slot& slot : slots_) {
+    for (Slot& slot : slots_) {
       if (slot.exclusive) {
         slot.variable->lock_.lock();
       } else {
-        slot.variable->lock_.lock_shared();
+        slot.announcement = slot.variable->lock_.LockShared();
       }
     }
   }
