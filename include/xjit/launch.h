@@ -14,5 +14,6 @@
 #include <xjit/launch/input.h>
 #include <xjit/launch/launcher.h>
 #include <xjit/launch/signature.h>
+#include <xjit/launch/store.h>
 #include <xjit/launch/variable.h>
 #include <xjit/launch/xla_device.h>

@@ -5,6 +5,7 @@ fuzzers = {
   'device_name': {'corpus': [corpus / 'device_names']},
   'module_input': {},
   'module_reader': {'corpus': [shared_data / 'module' / 'data' / 'modules']},
+  'stored_entry': {'corpus': [format_1_entries]},
 }
 if flatbuffers.found()
   fuzzers += {'jax_export': {'dependencies': flatbuffers, 'corpus': containers}}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/status/statusor.h>
+#include <absl/strings/string_view.h>
 #include <absl/types/span.h>
 #include <xjit/launch/cache/core.h>
 #include <xjit/launch/cache_options.h>
@@ -12,8 +13,10 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace xjit {
 
@@ -27,6 +30,18 @@ concept CompileBackend = std::move_constructible<typename B::Executable> &&
                            } -> std::convertible_to<absl::StatusOr<typename B::Executable>>;
                            { backend.SizeInBytes(executable) } -> std::convertible_to<std::size_t>;
                          };
+
+/// A back end whose executables can go to a store. `Target` is called once, when the cache is made. It names all that
+/// an executable depends on besides its signature: the compiler's build, its flags, and the hardware that it resolved.
+/// `Deserialize` gets only what `Serialize` gave for the same signature and target, and must copy what it keeps.
+template <class B>
+concept SerializingBackend =
+    CompileBackend<B> && requires(B& backend, const Signature& signature, const typename B::Executable& executable,
+                                  absl::string_view bytes) {
+      { backend.Target() } -> std::convertible_to<std::string>;
+      { backend.Serialize(executable) } -> std::convertible_to<absl::StatusOr<std::string>>;
+      { backend.Deserialize(signature, bytes) } -> std::convertible_to<absl::StatusOr<typename B::Executable>>;
+    };
 
 /// Runs a task later, on any thread. `Eigen::ThreadPool` is one.
 template <class S>
@@ -76,8 +91,8 @@ class CompileCache {
     core_->WaitForCompiles();
   }
 
-  /// The executable for `signature`. `deadline` bounds the wait for another thread's compile, but cannot interrupt one
-  /// on this thread. In background mode a call waits only if it has a deadline.
+  /// The executable for `signature`. `deadline` bounds the wait for another thread or process, but cannot interrupt a
+  /// compile or a load on this thread. In background mode a call waits only if it has a deadline.
   /// Errors: the compile's, with the cause kCompileFailed; kNoScheduler; kDeclined if the function must compile;
   /// kDeadlock if the call is nested in one that the compile may be waiting for.
   absl::StatusOr<CacheResult<Executable>> Get(const Signature& signature, CompileMode mode = CompileMode::kStrict,
@@ -90,9 +105,13 @@ class CompileCache {
                                    fetched->declined};
   }
 
-  /// Compiles `signature` now unless it is cached, whatever the recompile limit and earlier failures. Like any compile
-  /// it may evict others. Errors: kCompileFailed; kNotKept; kDeclined if the cache is frozen.
+  /// Loads or compiles `signature` now unless it is cached, whatever the recompile limit and earlier failures. It may
+  /// evict others. Errors: kCompileFailed; kNotKept; kDeclined if the cache is frozen and would have to compile.
   absl::Status WarmUp(const Signature& signature) { return core_->WarmUp(signature); }
+
+  /// What the store holds for this back end's target, in the store's order, to warm up from. It loads nothing.
+  /// Errors: kStoreFailed, also if there is no store.
+  absl::StatusOr<std::vector<Signature>> ListStored() const { return core_->ListStored(); }
 
   /// From now on, nothing is evicted and no new compile is asked for. One already queued or running is kept if it fits.
   void Freeze() { core_->SetFrozen(true); }
@@ -103,7 +122,8 @@ class CompileCache {
   absl::Status WarmUpAndFreeze(absl::Span<const Signature> signatures) { return core_->WarmUpAndFreeze(signatures); }
 
   /// Forgets the function on every device: executables, failures and the count of recompiles. Launches under way
-  /// finish. So does a running compile, for its callers alone. Returns the number of executables removed.
+  /// finish. So does a running compile, for its callers alone. The store keeps its entries. Returns the
+  /// number of executables removed.
   std::size_t Drop(std::string_view name) { return core_->Drop(name, std::nullopt); }
   /// Likewise for one version of it.
   std::size_t Drop(std::string_view name, std::string_view fingerprint) { return core_->Drop(name, fingerprint); }
@@ -116,16 +136,35 @@ class CompileCache {
  private:
   friend struct detail::CacheAccess;
 
+  static absl::StatusOr<detail::SizedExecutable> WithSize(B& backend, absl::StatusOr<Executable> made) {
+    if (!made.ok()) return made.status();
+    auto executable = std::make_shared<const Executable>(*std::move(made));
+    const auto bytes = static_cast<std::size_t>(backend.SizeInBytes(*executable));
+    return detail::SizedExecutable{std::move(executable), bytes};
+  }
+
+  static detail::Serializer MakeSerializer(B&) { return {}; }
+  static detail::Serializer MakeSerializer(B& backend)
+    requires SerializingBackend<B>
+  {
+    return {
+        .target = backend.Target(),
+        .serialize = [&backend](const void* executable) -> absl::StatusOr<std::string> {
+          return backend.Serialize(*static_cast<const Executable*>(executable));
+        },
+        .deserialize =
+            [&backend](const Signature& signature, std::string_view bytes) {
+              return WithSize(backend, backend.Deserialize(signature, detail::AbslView(bytes)));
+            },
+    };
+  }
+
   static std::shared_ptr<detail::CacheCore> MakeCore(B& backend, CacheOptions options,
                                                      detail::CacheCore::Scheduler schedule) {
-    auto compile = [&backend](const Signature& signature) -> absl::StatusOr<detail::SizedExecutable> {
-      absl::StatusOr<Executable> compiled = backend.Compile(signature);
-      if (!compiled.ok()) return compiled.status();
-      auto executable = std::make_shared<const Executable>(*std::move(compiled));
-      const auto bytes = static_cast<std::size_t>(backend.SizeInBytes(*executable));
-      return detail::SizedExecutable{std::move(executable), bytes};
-    };
-    return std::make_shared<detail::CacheCore>(std::move(options), std::move(compile), std::move(schedule));
+    auto compile = [&backend](const Signature& signature) { return WithSize(backend, backend.Compile(signature)); };
+    detail::Serializer serializer = options.store ? MakeSerializer(backend) : detail::Serializer{};
+    return std::make_shared<detail::CacheCore>(std::move(options), std::move(compile), std::move(serializer),
+                                               std::move(schedule));
   }
 
   B& backend_;

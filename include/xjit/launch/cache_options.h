@@ -1,8 +1,10 @@
 // The compile cache's settings, and what it reports.
 #pragma once
 
+#include <absl/status/status.h>
 #include <absl/strings/str_cat.h>
 #include <xjit/launch/signature.h>
+#include <xjit/launch/store.h>
 
 #include <chrono>
 #include <cstddef>
@@ -26,7 +28,7 @@ enum class Decline {
   kNotYetHot,          ///< Lazy mode has not seen this signature often enough.
   kCompiling,          ///< The compile goes on in the background.
   kBusy,               ///< `max_background_compiles` are already under way.
-  kDeadline,           ///< The deadline passed while another thread was compiling.
+  kDeadline,           ///< The deadline passed while another thread or process was compiling.
   kRecompileLimit,     ///< The function is past `recompile_limit`, and this signature is not hot.
   kFrozen,             ///< The cache is frozen.
   kDropped,            ///< The function was dropped before its background compile began.
@@ -63,7 +65,7 @@ enum class MissReason {
   kEvicted,        ///< It was compiled, and evicted.
   kTooLarge,       ///< It was compiled, and did not fit the budget.
   kFailed,         ///< Its last compile failed.
-  kNoFingerprint,  ///< An identical config is known, but it was created separately and neither has a fingerprint.
+  kNoFingerprint,  ///< It has no fingerprint, so it cannot use the store, or an identical config's executables.
 };
 
 constexpr std::string_view NameOf(MissReason reason) {
@@ -93,6 +95,7 @@ struct Miss {
   MissReason reason;
   std::string explanation;         ///< "argument 2, dimension 1 was 128, now 131".
   std::optional<Decline> refusal;  ///< Set if the cache will not start the compile that this call needs.
+  bool loaded = false;             ///< The store had it, so there is no compile.
 };
 
 using Deadline = std::chrono::steady_clock::time_point;
@@ -122,9 +125,17 @@ struct CacheOptions {
   /// Called for each miss before any compile, on the caller's thread, with none of that call's locks held. Calls can
   /// overlap.
   std::function<void(const Miss&)> on_miss = {};
+
+  /// Where a miss looks before it compiles, and where compiles are saved. Borrowed: it must outlive the cache. Only
+  /// functions with a fingerprint use it, and the back end must be a `SerializingBackend`.
+  ExecutableStore* store = nullptr;
+  /// How long to wait for another process that is compiling the same key, before compiling it here as well.
+  std::chrono::milliseconds max_store_wait = std::chrono::minutes(10);
+  /// Called for each fault of the store, on the thread that met it. Calls can overlap.
+  std::function<void(const absl::Status&)> on_store_error = {};
 };
 
-/// Warm-ups count only as compiles.
+/// Warm-ups count only as compiles or loads.
 struct CacheStats {
   std::uint64_t hits = 0;
   std::uint64_t misses = 0;
@@ -139,13 +150,26 @@ struct CacheStats {
   std::size_t entries = 0;
   std::size_t bytes = 0;      ///< Never above the budget.
   std::size_t compiling = 0;  ///< Compiles queued or running.
-  std::size_t waiting = 0;    ///< Calls blocked on another thread's compile.
+  std::size_t waiting = 0;    ///< Calls blocked on another thread's compile or load.
+
+  // With a store:
+  std::uint64_t loads = 0;  ///< Executables that came from it, in place of a compile.
+  std::uint64_t saves = 0;
+  std::uint64_t store_errors = 0;
+  std::chrono::nanoseconds load_time = {};
+  std::string last_store_error = {};
 
   /// "97 hits, 3 misses (1 declined), 2 compiles (0 failed, 0 not kept) in 41 ms, 0 evictions; 2 entries in 9000 bytes"
+  /// and then what the store did, if anything.
   std::string ToString() const {
-    return absl::StrCat(hits, " hits, ", misses, " misses (", declines, " declined), ", compiles, " compiles (",
-                        failures, " failed, ", not_kept, " not kept) in ", compile_time / std::chrono::milliseconds(1),
-                        " ms, ", evictions, " evictions; ", entries, " entries in ", bytes, " bytes");
+    std::string text =
+        absl::StrCat(hits, " hits, ", misses, " misses (", declines, " declined), ", compiles, " compiles (", failures,
+                     " failed, ", not_kept, " not kept) in ", compile_time / std::chrono::milliseconds(1), " ms, ",
+                     evictions, " evictions; ", entries, " entries in ", bytes, " bytes");
+    if (loads + saves + store_errors == 0) return text;
+    absl::StrAppend(&text, "; ", loads, " loads in ", load_time / std::chrono::milliseconds(1), " ms, ", saves,
+                    " saves, ", store_errors, " store errors");
+    return store_errors == 0 ? text : absl::StrCat(text, " (the last: ", last_store_error, ")");
   }
 };
 

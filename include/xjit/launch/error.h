@@ -23,6 +23,12 @@ enum class LaunchError {
   kDeclined,               ///< A call that has no fallback could not get its executable.
   kNotKept,                ///< A warm-up's executable could not be kept.
   kDeadlock,               ///< A call from inside `Run` or `Compile` could have deadlocked.
+  kBadFolder,              ///< `DiskStore::Open` cannot use the folder, or may not trust it.
+  // The rest go to `CacheOptions::on_store_error`, and fail no launch.
+  kStoreFailed,    ///< The store could not read, write, lock or list.
+  kBadEntry,       ///< A stored entry is damaged, cut short, or not the one that was asked for.
+  kEntryRefused,   ///< The back end's `Deserialize` failed.
+  kNotSerialized,  ///< The back end's `Serialize` failed.
 };
 
 namespace detail {

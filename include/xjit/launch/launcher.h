@@ -60,7 +60,7 @@ class Launcher {
     return LaunchBy(kNoDeadline, inputs, std::forward<Context>(context)...);
   }
 
-  /// Likewise, but waits for another thread's compile only until `deadline`, which does not bound anything else.
+  /// Likewise, but waits for another thread or process only until `deadline`, which does not bound anything else.
   template <class... Context>
     requires Backend<B, Context...>
   absl::StatusOr<LaunchResult> LaunchBy(Deadline deadline, const Inputs& inputs, Context&&... context) const {

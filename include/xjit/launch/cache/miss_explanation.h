@@ -6,11 +6,13 @@
 #include <xjit/launch/cache/key_difference.h>
 #include <xjit/launch/cache/miss_policy.h>
 #include <xjit/launch/cache_options.h>
+#include <xjit/launch/store/client.h>
 
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 namespace xjit::detail {
 
@@ -66,6 +68,16 @@ inline MissExplanation ExplainMiss(CacheContents& contents, const PerConfigState
     if (other != &owner) return {MissReason::kNewConfig, detail::ConfigChange(other->config, owner.config)};
   }
   return {MissReason::kFirstCall, "nothing is cached for this function"};
+}
+
+/// Adds what became of the look in the store, or why there was none.
+inline void ExplainStore(const StoreClient& store, const LaunchConfig& config, const StoreLookup& lookup,
+                         MissExplanation& why) {
+  if (!store.enabled()) return;
+  const std::string_view outcome = store.Stores(config) ? lookup.outcome : store.WhyNotStored(config);
+  if (!outcome.empty()) why.text += detail::Cat("; ", outcome);
+  if (why.reason == MissReason::kFirstCall && config.function().fingerprint.empty())
+    why.reason = MissReason::kNoFingerprint;
 }
 
 }  // namespace xjit::detail

@@ -45,6 +45,7 @@ inline std::optional<Decline> Refusal(const CacheOptions& options, CompileMode m
 struct MissDecision {
   absl::Status error = {};
   std::optional<Decline> refusal = {};
+  bool counted = false;  // Towards the recompile limit.
 };
 
 /// Also counts the request, and the compile if there is to be one.
@@ -64,7 +65,7 @@ inline MissDecision DecideMiss(CacheContents& contents, PerConfigState& owner, c
   }
   history.requests = 0;
   if (!failure) ++owner.compiles;
-  return {};
+  return {.counted = !failure};
 }
 
 /// Nobody waits for a background compile, so its error is kept for at least one later call.

@@ -7,7 +7,9 @@
 #include <xjit/launch/cache_options.h>
 #include <xjit/launch/detail/nesting.h>
 #include <xjit/launch/signature.h>
+#include <xjit/launch/store/client.h>
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <cstddef>
@@ -34,24 +36,31 @@ inline std::int64_t ProcessId() {
 #endif
 }
 
-/// One compile, from the miss that asked for it until its result. Whoever finds it queued may run it.
+/// One compile, from the miss that asked for it until its result. Whoever finds it queued may run it. A look in the
+/// store is shared among callers in the same way, but it never compiles and may end without a result.
 struct PendingCompile {
+  enum class Kind { kLoad, kCompile, kBackgroundCompile };
   enum class State { kQueued, kRunning, kDone };
 
-  PendingCompile(Signature wanted, PerConfigState& config_state, bool in_background)
-      : signature(std::move(wanted)), owner(&config_state), background(in_background) {}
+  PendingCompile(Signature wanted, PerConfigState& config_state, Kind work)
+      : signature(std::move(wanted)), owner(&config_state), kind(work) {}
 
   KeyView key() const { return SignatureAccess::Key(signature); }
+  bool background() const { return kind == Kind::kBackgroundCompile; }
+  bool load_only() const { return kind == Kind::kLoad; }
   bool done() const { return state == State::kDone; }
 
   const Signature signature;
   PerConfigState* owner;  // Null once it is done or dropped.
-  const bool background;
+  const Kind kind;
   State state = State::kQueued;
   const std::int64_t process = detail::ProcessId();
   const std::shared_ptr<CompileWaits> waits = std::make_shared<CompileWaits>();
   std::condition_variable finished;
   std::optional<SavedError> error;
+  bool counted = false;                 // Towards the recompile limit.
+  std::atomic<bool> cancelled = false;  // Read without the mutex, while waiting for another process.
+  StoreLookup lookup;                   // While it runs, only the running thread may touch this.
   // The waiters own the result, so that a task left in the scheduler's queue keeps no executable alive.
   std::weak_ptr<AnyExecutable> result;
 };
@@ -72,24 +81,28 @@ class PendingCompiles {
  public:
   explicit PendingCompiles(CacheContents& contents) : contents_(contents) {}
 
-  std::size_t count() const { return count_; }
+  std::size_t compiling() const { return count_ - loading_; }
   std::size_t in_background() const { return in_background_; }
   std::size_t waiting() const { return waiting_; }
 
-  static std::shared_ptr<PendingCompile> Find(const PerConfigState& owner, const KeyView& key) {
+  static std::shared_ptr<PendingCompile> Find(const PerConfigState& owner, const KeyView& key, bool load_only = false) {
     for (const std::shared_ptr<PendingCompile>& compile : owner.pending) {
-      if (compile->key() == key) return compile;
+      if (compile->load_only() == load_only && compile->key() == key) return compile;
     }
     return nullptr;
   }
 
-  std::shared_ptr<PendingCompile> Add(PerConfigState& owner, const KeyView& key, bool background) {
-    auto compile = std::make_shared<PendingCompile>(SignatureAccess::FromKey(key), owner, background);
+  std::shared_ptr<PendingCompile> Add(PerConfigState& owner, const KeyView& key, PendingCompile::Kind kind) {
+    auto compile = std::make_shared<PendingCompile>(SignatureAccess::FromKey(key), owner, kind);
     owner.pending.push_back(compile);
-    owner.ever_compiled = true;
     process_ = compile->process;
     ++count_;
-    if (background) ++in_background_;
+    if (compile->background()) ++in_background_;
+    if (compile->load_only()) {
+      ++loading_;
+    } else {
+      owner.ever_compiled = true;
+    }
     return compile;
   }
 
@@ -98,7 +111,7 @@ class PendingCompiles {
     compile.state = PendingCompile::State::kDone;
     if (compile.process != process_) return;
     compile.finished.notify_all();
-    if (compile.background) --in_background_;
+    if (compile.background()) --in_background_;
     if (PerConfigState* owner = std::exchange(compile.owner, nullptr)) {
       std::erase_if(owner->pending, [&](const auto& other) { return other.get() == &compile; });
       contents_.TrimHistory(*owner);
@@ -107,14 +120,18 @@ class PendingCompiles {
 
   /// Call it once the compile has let go of every executable, because the back end may then be destroyed.
   void Release(const PendingCompile& compile) {
-    if (compile.process == process_ && --count_ == 0) idle_.notify_all();
+    if (compile.process != process_) return;
+    if (compile.load_only()) --loading_;
+    if (--count_ == 0) idle_.notify_all();
   }
 
-  /// Cancels the config's background compiles that have not begun. The rest go on, but their results are not cached.
+  /// Cancels the config's background compiles that have not begun, or that wait for another process. The rest go on,
+  /// but their results are not cached.
   void Detach(PerConfigState& owner) {
     for (const std::shared_ptr<PendingCompile>& compile : std::exchange(owner.pending, {})) {
       compile->owner = nullptr;
-      if (compile->background && compile->state == PendingCompile::State::kQueued) {
+      compile->cancelled = compile->background();
+      if (compile->background() && compile->state == PendingCompile::State::kQueued) {
         Finish(*compile);
         Release(*compile);
       }
@@ -138,7 +155,7 @@ class PendingCompiles {
   void ForgetIfForked() {
     if (count_ == 0 || process_ == detail::ProcessId()) return;
     process_ = detail::ProcessId();
-    count_ = waiting_ = in_background_ = 0;
+    count_ = loading_ = waiting_ = in_background_ = 0;
     for (PerConfigState* owner : contents_.AllStates()) {
       for (const std::shared_ptr<PendingCompile>& compile : std::exchange(owner->pending, {})) compile->owner = nullptr;
       contents_.EraseIfEmpty(*owner);
@@ -174,6 +191,7 @@ class PendingCompiles {
   CacheContents& contents_;
   std::condition_variable idle_;
   std::size_t count_ = 0;
+  std::size_t loading_ = 0;
   std::size_t in_background_ = 0;
   std::size_t waiting_ = 0;
   std::int64_t process_ = 0;  // The one whose compiles are counted.

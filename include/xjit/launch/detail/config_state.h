@@ -45,6 +45,7 @@ enum InputFlag : std::uint8_t { kFlagConstant = 1, kFlagResource = 2, kFlagWrita
 
 constexpr int FlagIf(bool set, int flag) { return set ? flag : 0; }
 
+/// Stored keys hold these bytes, so a change to them is a new format version.
 inline std::string ConfigBytes(const ConfigState& state) {
   const auto& [device, function, roles, options, unused_bytes, unused_text, unused_hash] = state;
   std::string inputs;
