@@ -7,6 +7,7 @@ example_dep = declare_dependency(
 subdir('gather')
 subdir('graph')
 subdir('launch')
+subdir('fleet')
 subdir('runtime')
 subdir('call_module')
 if get_option('host_python') != ''

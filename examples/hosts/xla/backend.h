@@ -7,6 +7,10 @@
 #include <xjit/launch.h>
 
 #include <atomic>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -49,11 +53,29 @@ class XlaBackend {
     if (!exported.ok()) return exported.status();
     if (absl::Status status = Validate(*exported, signature); !status.ok()) return status;
 
-    // XLA does not say what an executable holds. This estimate is good while no other thread allocates much.
-    const std::int64_t before = HeapBytes() + GeneratedCodeBytes();
     ++modules_given_to_xla_;
-    pjrt::Executable code = client_.Compile(exported->module);
-    return Executable{std::move(code), std::max<std::int64_t>(0, HeapBytes() + GeneratedCodeBytes() - before)};
+    return Measured([&] { return client_.Compile(exported->module); });
+  }
+
+  /// PJRT gives neither its build nor the features that it compiles for, so this names the plug-in's file, XLA's flags
+  /// and every feature of the processor.
+  std::string Target() const {
+    std::ifstream processors("/proc/cpuinfo");
+    std::string features;
+    while (std::getline(processors, features) && !features.starts_with("flags") && !features.starts_with("Features"))
+      continue;
+    const char* flags = std::getenv("XLA_FLAGS");
+    return absl::StrCat(client_.platform(), "; ", std::filesystem::file_size(client_.plugin()), " bytes, modified at ",
+                        std::filesystem::last_write_time(client_.plugin()).time_since_epoch().count(), "; ",
+                        flags ? flags : "", "; ", features);
+  }
+
+  absl::StatusOr<std::string> Serialize(const Executable& executable) const {
+    return client_.Serialize(executable.code);
+  }
+
+  absl::StatusOr<Executable> Deserialize(const xjit::Signature&, absl::string_view bytes) const {
+    return Measured([&] { return client_.Deserialize({bytes.data(), bytes.size()}); });
   }
 
   static std::size_t SizeInBytes(const Executable& executable) { return executable.bytes; }
@@ -69,6 +91,13 @@ class XlaBackend {
   int modules_given_to_xla() const { return modules_given_to_xla_; }
 
  private:
+  /// XLA does not say what an executable holds. This estimate is good while no other thread allocates much.
+  static Executable Measured(const std::function<pjrt::Executable()>& make) {
+    const std::int64_t before = HeapBytes() + GeneratedCodeBytes();
+    pjrt::Executable code = make();
+    return {std::move(code), std::max<std::int64_t>(0, HeapBytes() + GeneratedCodeBytes() - before)};
+  }
+
   /// PJRT itself checks neither the platform nor more of a buffer than its size.
   absl::Status Validate(const xjit::JaxExport& exported, const xjit::Signature& signature) const {
     xjit::ModuleCall call = exported.Call();

@@ -1,5 +1,6 @@
 """Exports an autoencoder's training step for each batch size, and records a run of it in JAX to compare with."""
 
+import hashlib
 import sys
 from functools import partial
 from pathlib import Path
@@ -56,6 +57,8 @@ def main() -> None:
     export(folder / "step_for_cuda_1.jax", 1, platform="cuda")
     for rows in BATCH_SIZES:
         export(folder / f"step_{rows}.jax", rows)
+    exports = b"".join((folder / f"step_{rows}.jax").read_bytes() for rows in BATCH_SIZES)
+    (folder / "fingerprint.txt").write_text(hashlib.sha256(exports).hexdigest())
     with open(folder / "record.txt", "w") as record:
         for tensor in map(np.asarray, record_training()):
             print(tensor.ndim, *tensor.shape, *tensor.flat, file=record)

@@ -1,8 +1,11 @@
-// Trains a model that JAX exported, on the real XLA, through a cache too small for all of its batch sizes.
+// Trains a model that JAX exported, on the real XLA, through a cache too small for all of its batch sizes. Given a
+// store, it times a start-up instead.
 #include <absl/strings/match.h>
 #include <absl/strings/str_format.h>
+#include <xjit/disk_store.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <sstream>
 #include <stdexcept>
@@ -85,12 +88,50 @@ void Run(const char* plugin, const std::string& folder) {
   absl::PrintF("After dropping the function: heap %.2f MiB, and no generated code.\n", HeapBytes() / kMiB);
 }
 
+/// Gets every batch size ready, and then trains. A cold start compiles and saves; a warm one finds what to load.
+void Start(const char* plugin, const std::string& folder, const char* store_folder, bool warm) {
+  const std::vector<HostTensor> record = ReadRecord(folder + "/record.txt");
+  const pjrt::Client client(plugin);
+  XlaBackend backend(client, folder);
+  const auto to_device = [&](const HostTensor& tensor) { return client.ToDevice(tensor.values, tensor.dims); };
+
+  const auto start = std::chrono::steady_clock::now();
+  xjit::DiskStore store = Check(xjit::DiskStore::Open(store_folder));
+  xjit::CompileCache cache(backend, {.store = &store});
+  const xjit::FunctionLayout layout{
+      .name = "step", .inputs = 2, .resources = {0}, .fingerprint = ReadFile(folder + "/fingerprint.txt")};
+  const xjit::Launcher step(cache, Check(xjit::LaunchConfig::Create({.type = "CPU"}, layout, {.use_pjrt = true})));
+  std::vector<xjit::Signature> signatures = Check(cache.ListStored());
+  for (std::size_t i = 1; !warm && i + 1 < record.size(); i += 2) {
+    signatures.push_back(
+        Check(xjit::Signature::Create(step.config(), {{.dims = record[0].dims}, {.dims = record[i].dims}})));
+  }
+  Check(cache.WarmUpAndFreeze(signatures));
+  const std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
+  const xjit::CacheStats stats = cache.stats();
+  absl::PrintF("%s start: ready in %.0f ms, after %d compiles and %d loads.\n", warm ? "Warm" : "Cold", elapsed.count(),
+               stats.compiles, stats.loads);
+  if (stats.store_errors != 0) throw std::runtime_error(stats.last_store_error);
+  Expect(!warm || backend.modules_given_to_xla() == 0, "a warm start compiles nothing");
+
+  xjit::Variable<pjrt::Buffer> weights(step.config().device_name(), to_device(record.front()));
+  for (std::size_t i = 1; i + 1 < record.size(); i += 2) {
+    float loss = 0;
+    Expect(Check(step.Launch({&weights, to_device(record[i])}, loss)).ran(), "every batch size is ready");
+    Expect(Close({loss}, record[i + 1].values), "every loss is JAX's");
+  }
+}
+
 }  // namespace
 }  // namespace example
 
 int main(int argc, char** argv) {
   return example::Main([&] {
-    if (argc != 3) throw std::invalid_argument("usage: xla_example PLUGIN FOLDER_OF_EXPORTS");
-    example::Run(argv[1], argv[2]);
+    if (argc == 3) return example::Run(argv[1], argv[2]);
+    const std::string start = argc == 5 ? argv[4] : "";
+    if (start != "cold" && start != "warm") {
+      throw std::invalid_argument("usage: xla_example PLUGIN FOLDER_OF_EXPORTS [STORE cold|warm]");
+    }
+    example::Start(argv[1], argv[2], argv[3], start == "warm");
   });
 }

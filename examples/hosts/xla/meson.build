@@ -1,4 +1,5 @@
-custom_target('xla_exports', output: 'record.txt', command: [python, files('export.py'), '@OUTDIR@'])
+custom_target('xla_exports', output: ['record.txt', 'fingerprint.txt'],
+              command: [python, files('export.py'), '@OUTDIR@'])
 
 # PJRT's structs are meant to be filled in only in part.
 executable('xla_example', 'main.cc',

@@ -29,7 +29,7 @@ struct Buffer {
 /// Must outlive its executables and buffers.
 class Client {
  public:
-  explicit Client(const char* plugin) {
+  explicit Client(const char* plugin) : plugin_(plugin) {
     void* library = dlopen(plugin, RTLD_NOW | RTLD_LOCAL);
     void* get_api = library ? dlsym(library, "GetPjrtApi") : nullptr;
     if (!get_api) throw std::runtime_error(dlerror());
@@ -40,6 +40,8 @@ class Client {
     device_ = Call(api_->PJRT_Client_AddressableDevices, {.client = client_.get()}).addressable_devices[0];
   }
   Client(const Client&) = delete;
+
+  const std::string& plugin() const { return plugin_; }
 
   std::string platform() const {
     const auto name = Call(api_->PJRT_Client_PlatformName, {.client = client_.get()});
@@ -68,8 +70,24 @@ class Client {
                                                            .program = &program,
                                                            .compile_options = kOptions.data(),
                                                            .compile_options_size = kOptions.size()});
-    return {compiled.executable,
-            [this](PJRT_LoadedExecutable* old) { Call(api_->PJRT_LoadedExecutable_Destroy, {.executable = old}); }};
+    return Adopt(compiled.executable);
+  }
+
+  /// The bytes are only for the same plug-in on the same hardware.
+  std::string Serialize(const Executable& loaded) const {
+    const Owned<PJRT_Executable> executable(
+        Call(api_->PJRT_LoadedExecutable_GetExecutable, {.loaded_executable = loaded.get()}).executable,
+        [this](PJRT_Executable* old) { Call(api_->PJRT_Executable_Destroy, {.executable = old}); });
+    const auto out = Call(api_->PJRT_Executable_Serialize, {.executable = executable.get()});
+    const Owned<PJRT_SerializedExecutable> owner(out.serialized_executable, out.serialized_executable_deleter);
+    return {out.serialized_bytes, out.serialized_bytes_size};
+  }
+
+  Executable Deserialize(std::string_view bytes) const {
+    return Adopt(Call(api_->PJRT_Executable_DeserializeAndLoad, {.client = client_.get(),
+                                                                 .serialized_executable = bytes.data(),
+                                                                 .serialized_executable_size = bytes.size()})
+                     .loaded_executable);
   }
 
   /// Only enqueues. PJRT itself keeps what the work needs alive, and orders later uses of the results behind it.
@@ -133,12 +151,18 @@ class Client {
     Call(api_->PJRT_Event_Await, {.event = event});
   }
 
+  Executable Adopt(PJRT_LoadedExecutable* handle) const {
+    return {handle,
+            [this](PJRT_LoadedExecutable* old) { Call(api_->PJRT_LoadedExecutable_Destroy, {.executable = old}); }};
+  }
+
   Buffer Adopt(PJRT_Buffer* handle) const {
     Owned<PJRT_Buffer> owned(handle, [this](PJRT_Buffer* old) { Call(api_->PJRT_Buffer_Destroy, {.buffer = old}); });
     const auto shape = Call(api_->PJRT_Buffer_Dimensions, {.buffer = handle});
     return {std::move(owned), {shape.dims, shape.dims + shape.num_dims}};
   }
 
+  std::string plugin_;
   const PJRT_Api* api_ = nullptr;
   Owned<PJRT_Client> client_;
   PJRT_Device* device_ = nullptr;
