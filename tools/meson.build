@@ -22,5 +22,6 @@ graph_commands = static_library('graph_commands', 'commands/dedup/dedup.cc', 'co
 graph_commands_dep = declare_dependency(link_with: graph_commands, dependencies: tool_io_dep)
 
 xjit_command = executable('xjit', 'main.cc', 'commands/call_module/call_file.cc', 'commands/call_module/check.cc',
-                          'commands/call_module/inspect.cc', dependencies: [graph_commands_dep, cli11, flatbuffers],
+                          'commands/call_module/check_report.cc', 'commands/call_module/inspect.cc',
+                          'commands/call_module/selection.cc', dependencies: [graph_commands_dep, cli11, flatbuffers],
                           install: true)

@@ -1,27 +1,33 @@
-"""Times xjit reading and judging modules, against jaxlib only deserializing them.
+"""Times xjit reading and judging modules, and writes the table in docs/speed/call_module.md.
 
 Usage: compare_module.py [MODULE]...
 
-With no argument it takes a transformer exported now, and the recorded modules if ../shared is there.
+With no argument it takes a transformer exported now, and the recorded modules if ../shared is there. With arguments
+it only prints.
 """
 
 import json
+import platform
+import re
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import jax
-from jax._src.interpreters import mlir
-from jaxlib.mlir.dialects import stablehlo
 
 ROOT = Path(__file__).resolve().parents[2]
-RECORDED = [
-    ROOT.parent / f"shared/module/data/modules/{name}.mlirbc"
-    for name in ("seed_sin", "typical_transformer", "large_constant")
-]
+PAGE = ROOT / "docs/speed/call_module.md"
+RECORDED = {
+    title: ROOT.parent / f"shared/module/data/modules/{name}.mlirbc"
+    for title, name in {
+        "one sine": "seed_sin",
+        "one large constant": "large_constant",
+        "a recorded transformer of 939 ops": "typical_transformer",
+    }.items()
+}
+COLUMNS = {"read": "Reading alone", "verdict": "Verdict", "verdict_with_shapes": "Verdict with shapes"}
 ROUNDS = 7
 
 
@@ -39,43 +45,45 @@ def export_transformer(path: Path) -> Path:
     return path
 
 
-def jaxlib_microseconds(module: bytes) -> float:
-    """Its fastest spelling: one context for all calls, and the freeing of each result left out."""
-    times = []
-    with mlir.make_ir_context() as context:
-        for _ in range(21):
-            start = time.perf_counter()
-            result = stablehlo.deserialize_portable_artifact(context, module)
-            times.append(time.perf_counter() - start)
-            del result
-    return statistics.median(times) * 1e6
+def microseconds(path: Path) -> dict[str, float]:
+    """One round of each column. Only an accepted call has been through every check."""
+    program = ROOT / "build/bench/call_module/call_module_bench"
+    command = [str(program), "--benchmark_format=json", "--benchmark_min_time=0.1s", str(path)]
+    results = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)["benchmarks"]
+    if any(result.get("label", "accepted") != "accepted" for result in results):
+        sys.exit(f"{path} is not accepted")
+    return {result["name"]: result["real_time"] / 1e3 for result in results}
 
 
-def xjit_microseconds(path: Path) -> tuple[float, str]:
-    command = [
-        str(ROOT / "build/bench/call_module/call_module_bench"),
-        "--benchmark_format=json",
-        "--benchmark_min_time=0.1s",
-        str(path),
+def row(title: str, path: Path) -> str:
+    rounds = [microseconds(path) for _ in range(ROUNDS)]
+    times = " | ".join(f"{statistics.median(one[name] for one in rounds):.1f}" for name in COLUMNS)
+    return f"| {title} | {path.stat().st_size:,} | {times} |"
+
+
+def processor() -> str:
+    info = Path("/proc/cpuinfo")
+    found = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    return found[1] if found else platform.machine()
+
+
+def table(modules: dict[str, Path]) -> str:
+    lines = [
+        f"| Module | Bytes | {' | '.join(f'{title}, µs' for title in COLUMNS.values())} |",
+        "|---|---|---|---|---|",
     ]
-    result = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)["benchmarks"][0]
-    return result["real_time"] / 1e3, result["label"]
-
-
-def compare(path: Path) -> None:
-    module = path.read_bytes()
-    ours, theirs = [], []
-    for _ in range(ROUNDS):
-        microseconds, verdict = xjit_microseconds(path)
-        ours.append(microseconds)
-        theirs.append(jaxlib_microseconds(module))
-    xjit, jaxlib = statistics.median(ours), statistics.median(theirs)
-    print(f"{path.stem:24}{len(module):10}{xjit:10.1f}{jaxlib:12.1f}{jaxlib / xjit:8.0f}x  {verdict}")
+    lines += [row(title, path) for title, path in modules.items()]
+    return "\n".join(
+        [*lines, "", f"Measured on one core of {processor()}, with exports from JAX {jax.__version__}.", ""]
+    )
 
 
 if __name__ == "__main__":
-    print(f"{'module':24}{'bytes':>10}{'xjit us':>10}{'jaxlib us':>12}{'ratio':>9}  verdict")
     with tempfile.TemporaryDirectory() as folder:
-        given = [Path(argument) for argument in sys.argv[1:]]
-        for path in given or [*filter(Path.exists, RECORDED), export_transformer(Path(folder) / "fresh_transformer")]:
-            compare(path)
+        given = {argument: Path(argument) for argument in sys.argv[1:]}
+        title = "a transformer of 12 layers, with a symbolic batch size"
+        recorded = {name: path for name, path in RECORDED.items() if path.exists()}
+        text = table(given or recorded | {title: export_transformer(Path(folder) / "transformer")})
+    print(text)
+    if not given:
+        PAGE.write_text(re.sub(r"\| Module \|.*?\n(?=\n## )", lambda _: text, PAGE.read_text(), count=1, flags=re.S))

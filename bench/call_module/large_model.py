@@ -7,7 +7,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
-from compare_module import ROOT, xjit_microseconds
+from compare_module import ROOT, microseconds
 from tensorflow.core.framework import types_pb2
 from tensorflow.core.protobuf import saved_model_pb2
 
@@ -46,4 +46,4 @@ if __name__ == "__main__":
         command = [sys.executable, "-c", MEASURE, str(ROOT / "build/tools/xjit"), "check", scratch]
         seconds, peak = map(float, subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.split())
         print(f"xjit check, {size} bytes: {seconds:.2f} s, peak memory {peak / size:.2f} times the file")
-        print("the library call: {:.1f} us, {}".format(*xjit_microseconds(bare)))
+        print(f"the library call: {microseconds(bare)['verdict']:.1f} us")

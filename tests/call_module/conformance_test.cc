@@ -68,7 +68,9 @@ CallReport Replay(const json& record, const std::string& release, std::string_vi
 
 TEST_CASE("Every recorded verdict is matched, or needs a compiler or a text parser and is listed as not checked",
           "[conformance]") {
+  constexpr int kWrongTout[] = {99, 100, 105};
   int matched = 0;
+  int better = 0;
   int listed = 0;
   for (const json& record : json::parse(Contents(kData / "verdicts.json"))) {
     const std::string module = ModuleBytes(record["module"]);
@@ -81,21 +83,69 @@ TEST_CASE("Every recorded verdict is matched, or needs a compiler or a text pars
       const std::string found(report.verdict == CallVerdict::kRejected ? NameOf(report.findings.at(0).cause)
                                                                        : NameOf(report.verdict));
       INFO("case " << record["id"] << " on " << item.key() << ": " << found << ", not " << expected);
-      ++(found == expected ? matched : listed);
-      if (found == expected) continue;
+      // TensorFlow runs a call with a wrong Tout, and gives wrong values. It also hides an assertion behind a broken
+      // op.
+      const bool is_better = (found == "tout_mismatch" && expected == "accepted" &&
+                              std::ranges::count(kWrongTout, record["id"].get<int>()) > 0) ||
+                             (found == "shape_assertion_failed" && expected == "refinement_failed");
+      ++(found == expected ? matched : is_better ? better : listed);
+      if (found == expected || is_better) continue;
 
       const bool is_listed =
           std::ranges::any_of(report.not_checked, [&](const NotChecked& gap) { return NameOf(gap.cause) == expected; });
       if (record["module"].contains("text")) {
         CHECK((expected == "accepted" ? found == "unknown" : is_listed));
       } else {
-        CHECK((expected == "refinement_failed" || expected == "shape_assertion_failed"));
+        CHECK(expected == "refinement_failed");
         CHECK(is_listed);
       }
     }
   }
-  std::cout << matched << " verdicts matched, " << listed << " unknown or listed as not checked\n";
+  std::cout << matched << " verdicts matched, " << better << " better, " << listed
+            << " unknown or listed as not checked\n";
   CHECK(matched > 1500);
+}
+
+/// Compares one recorded call of a polymorphic export, and says whether xjit accepts it.
+bool CompareShapes(const std::string& name, ModuleCall call, const json& record) {
+  const CallValidator validator = *CallValidator::Create(*TensorFlowTarget("2.19"));
+  call.disabled_checks = record["disabled_checks"].get<Strings>();
+  call.inputs.emplace();
+  for (const json& shape : record["inputs"]) call.inputs->push_back({"float32", ShapeOf(shape)});
+  const CallReport report = validator.Check(call);
+  const json& recorded = record["tensorflow"];
+  INFO(name << ' ' << record["inputs"] << (report.findings.empty() ? "" : report.findings[0].message));
+
+  if (!recorded["accepted"].get<bool>()) {
+    if (!call.disabled_checks.empty()) return false;  // Only assertions promise a verdict.
+    CHECK(report.verdict == (name == "assertion_on_data" ? CallVerdict::kUnknown : CallVerdict::kRejected));
+    for (const json& message : recorded.value("assertions", json::array())) {
+      if (name != "assertion_on_data")
+        CHECK(std::ranges::count(report.findings, message.get<std::string>(), &CallFinding::message) == 1);
+    }
+    return false;
+  }
+  if (std::ranges::any_of(record["inputs"][0], [](const json& size) { return size.get<std::int64_t>() >= 65536; })) {
+    CHECK(report.findings.at(0).cause == CallCause::kSizeOverflow);  // TensorFlow's result has the wrong shape.
+    return false;
+  }
+  for (const bool with_expressions : {true, false}) {
+    if (!with_expressions) call.symbolic_outputs.clear();
+    json shapes = json::array();
+    for (const CallInput& output : validator.Check(call).outputs) shapes.push_back(output.shape.value());
+    CHECK(shapes.dump() == recorded["outputs"].dump());
+  }
+  return true;
+}
+
+TEST_CASE("Recorded inputs of polymorphic exports get TensorFlow's verdict, messages and shapes", "[conformance]") {
+  const json recorded = json::parse(Contents(kData / "shapes/cases.json"));
+  int accepted = 0;
+  for (const json& module : recorded["modules"]) {
+    const ModuleCall call = ReadJaxExport(Contents(kData / "shapes" / module["file"].get<std::string>()))->Call();
+    for (const json& record : module["cases"]) accepted += CompareShapes(module["name"], call, record) ? 1 : 0;
+  }
+  CHECK(accepted > 35);
 }
 
 TEST_CASE("The table of VHLO ops is the recorded one", "[conformance]") {

@@ -1,4 +1,4 @@
-sources = files('lifetime_test.cc', 'reader_test.cc', 'validator_test.cc')
+sources = files('lifetime_test.cc', 'reader_test.cc', 'shapes_test.cc', 'validator_test.cc')
 needs = []
 if json.found() and flatbuffers.found()
   sources += files('conformance_test.cc')

@@ -64,6 +64,21 @@ TEST_CASE("A summary of other bytes does not change the verdict") {
   CHECK(Outline(validator.Check({.module = B().Unary({"vhlo.sine_v1"})})) == "accepted");
 }
 
+TEST_CASE("A custom target takes only calls for its own platform") {
+  const absl::StatusOr<xjit::CallValidator> acme = xjit::CallValidator::Create({
+      .name = "acme",
+      .min_version = 9,
+      .stablehlo = {1, 12, 0},
+      .platform = "NPU",
+      .custom_calls = {{"Sharding", "acme_*"}},
+      .allow_disabled_checks = false,
+  });
+  Call call;
+  CHECK(Outline(acme->Check(call)) == "rejected: platform_mismatch");
+  call.platforms = {"NPU"};
+  CHECK(Outline(acme->Check(call)) == "accepted");
+}
+
 TEST_CASE("An unsupported element type counts in any spelling, and an unknown one is refused") {
   const ModuleTarget target{.unsupported_element_types = {GENERATE("f32", "F32", "float32", "Float32")}};
   CHECK(Judge(target, Call()) == "rejected: element_type_unsupported");
@@ -224,7 +239,7 @@ TEST_CASE("From version 8 only a module that says so is refined") {
   CHECK(Judge("2.19", Call(with(b.Integer(1)))) == "rejected: polymorphism_attr_type, dynamic_shape_left");
 }
 
-TEST_CASE("Assertions are left to a compiler where they are evaluated, and must be well formed") {
+TEST_CASE("An assertion on data is not evaluated, and any must be well formed") {
   B b;
   const Index x = b.Tensor({3});
   const auto module = [&](const Op& assertion) {
@@ -238,7 +253,7 @@ TEST_CASE("Assertions are left to a compiler where they are evaluated, and must 
   CHECK(Judge("2.19", call) == "rejected: assertion_left");
 
   const Call pure(module(b.CustomCall("shape_assertion", {}, {0})), 7);
-  CHECK(Judge("2.19", pure) == "accepted");
+  CHECK(Judge("2.19", pure) == "unknown");
   CHECK(Judge("2.20", pure) == "rejected: assertion_left");
   CHECK(Judge("2.19", Call(module(b.CustomCall("shape_assertion", {x}, {0}, true)), 7)) == "rejected: process_died");
 }
@@ -253,7 +268,7 @@ TEST_CASE("Outputs that are too few kill the runtime, and wrong ones are warned 
   CHECK(with({{"float32", "float32"}, {std::nullopt, std::nullopt}}) == "rejected: result_count");
   CHECK(with({{"float32"}, {}}) == "rejected: sout_tout_length");
   CHECK(with({{"float32"}, {std::nullopt, std::nullopt}}) == "rejected: sout_tout_length");
-  CHECK(with({{"int32"}, {Sizes{7}}}) == "accepted: (tout_mismatch), (sout_mismatch)");
+  CHECK(with({{"int32"}, {Sizes{7}}}) == "rejected: tout_mismatch, (sout_mismatch)");
   CHECK(with({{"float32"}, {Sizes{-1}}}) == "accepted");
 }
 
@@ -471,9 +486,9 @@ TEST_CASE("All findings come at once, in the order of the release") {
   call.platforms = {"TPU"};
   call.inputs->push_back({"float32"});
   call.outputs->dtypes = {"int32"};
-  CHECK(Judge("2.13", call) == "rejected: platform_mismatch, version_too_new, argument_count, (tout_mismatch)");
-  CHECK(Judge("2.14", call) == "rejected: version_too_new, platform_mismatch, argument_count, (tout_mismatch)");
-  CHECK(Judge("2.22", call) == "rejected: version_too_new, argument_count, platform_mismatch, (tout_mismatch)");
+  CHECK(Judge("2.13", call) == "rejected: platform_mismatch, version_too_new, argument_count, tout_mismatch");
+  CHECK(Judge("2.14", call) == "rejected: version_too_new, platform_mismatch, argument_count, tout_mismatch");
+  CHECK(Judge("2.22", call) == "rejected: version_too_new, argument_count, platform_mismatch, tout_mismatch");
 }
 
 TEST_CASE("A bare module is judged at any version that suits it, and the rest is listed") {
@@ -542,7 +557,7 @@ TEST_CASE("Targets and inputs are read as people write them") {
   CHECK(CallInput::Parse("bf16[None,-1,?]")->ToString() == "bfloat16[?,?,?]");
   CHECK(CallInput::Of(DType::kFloat32, {2, 3}) == CallInput{"float32", Sizes{2, 3}});
   CHECK(CallInput::Parse("bool[]")->shape == Sizes{});
-  for (const char* text : {"", "[2]", "float33[2]", "f32[", "f32[2", "f32[2)", "f32[,]", "f32[-2]", "f32[b]",
+  for (const char* text : {"", "[2]", "float33[2]", "f32[", "f32[2", "f32[2)", "f32[,]", "f32[-2]", "f32[2b]",
                            "f32[2.5]", "f32[99999999999999999999]"}) {
     CHECK_FALSE(CallInput::Parse(text).ok());
   }

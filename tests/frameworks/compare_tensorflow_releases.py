@@ -183,8 +183,12 @@ def graph_of(cases: list[Case]) -> bytes:
     return graph.SerializeToString()
 
 
+# TensorFlow runs a call with a wrong Tout, giving wrong values, and hides a failed assertion behind a broken op.
+BETTER = {("tout_mismatch", "accepted"), ("shape_assertion_failed", "refinement_failed")}
+
+
 def compared(python: str, release: str, cases: list[Case], flags: str, folder: Path) -> Iterator[str]:
-    """Yields "same", "not checked" or "different" for each case."""
+    """Yields "same", "better", "not checked" or "different" for each case."""
     (folder / "graph.pb").write_bytes(graph_of(cases))
     disabled = ["--disable-check", flags.partition("=")[2]] if flags else []
     results = xjit("check", folder / "graph.pb", "--target", release, *disabled)["results"]
@@ -195,6 +199,8 @@ def compared(python: str, release: str, cases: list[Case], flags: str, folder: P
         ours = result["findings"][0]["cause"] if result["verdict"] == "rejected" else result["verdict"]
         if ours == outcome["cause"]:
             yield "same"
+        elif (ours, outcome["cause"]) in BETTER:
+            yield "better"
         elif ours == "unknown" or outcome["cause"] in [gap["cause"] for gap in result["not_checked"]]:
             print(f"  not checked, {case['id']}: {outcome['cause']}")
             yield "not checked"

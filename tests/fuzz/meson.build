@@ -9,6 +9,7 @@ fuzzers = {
 }
 if flatbuffers.found()
   fuzzers += {'jax_export': {'dependencies': flatbuffers, 'corpus': containers}}
+  fuzzers += {'module_shapes': {'dependencies': flatbuffers, 'corpus': [shared_data / 'module' / 'data' / 'shapes']}}
 endif
 if not is_disabler(xjit_command)
   fuzzers += {'tensorflow_calls': {'dependencies': schema_dep, 'corpus': containers}}

@@ -35,6 +35,8 @@ inline void RequireSoundReport(const ModuleCall& call, std::size_t choice) {
   const auto printable = [](const std::string& text) { return std::ranges::all_of(text, absl::ascii_isprint); };
   for (const CallFinding& finding : report.findings) Require(printable(finding.message) && printable(finding.remedy));
   for (const NotChecked& gap : report.not_checked) Require(printable(gap.message));
+  for (const CallInput& output : report.outputs) Require(printable(output.dtype));
+  Require(std::ranges::all_of(report.requirements, printable));
 }
 
 }  // namespace xjit::testing

@@ -16,7 +16,13 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   };
   if (xjit::schema::tf::GraphDef graph; graph.ParseFromArray(data, static_cast<int>(size))) judge(graph);
   if (xjit::schema::tf::SavedModel model; model.ParseFromArray(data, static_cast<int>(size))) {
-    for (const auto& meta_graph : model.meta_graphs()) judge(meta_graph.graph_def());
+    for (const auto& meta_graph : model.meta_graphs()) {
+      judge(meta_graph.graph_def());
+      for (const xjit::ServingSignature& signature : xjit::FindSignatures(meta_graph)) {
+        for (const xjit::FoundModuleCall& found : xjit::FollowSignature(meta_graph, signature))
+          xjit::testing::RequireSoundReport(found.call, size);
+      }
+    }
   }
   return 0;
 }

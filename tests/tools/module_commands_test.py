@@ -72,6 +72,54 @@ def graph(*nodes, in_function=()):
     return b"".join(field(1, outer) for outer in nodes) + library
 
 
+def text_node(name, op, *inputs, **attributes):
+    pairs = "".join(f'attr {{ key: "{key}" value {{ {value} }} }}' for key, value in attributes.items())
+    return f'name: "{name}" op: "{op}" input: {json.dumps(inputs)} {pairs}'
+
+
+def text_call(source, platform="CPU"):
+    module = "".join(f"\\{byte:03o}" for byte in SINE)
+    floats = "list { type: DT_FLOAT }"
+    attributes = {"Tin": floats, "Tout": floats, "Sout": "list { shape { unknown_rank: true } }"}
+    platforms = f'list {{ s: "{platform}" }}'
+    return text_node(
+        "call", "XlaCallModule", source, module=f's: "{module}"', version="i: 9", platforms=platforms, **attributes
+    )
+
+
+def served_model(op="Mul"):
+    """Its default signature takes the sine of `op(cast(x), variable)`. Another, and a gradient, are for a TPU."""
+    nodes = [
+        text_node("x", "Placeholder"),
+        text_node("v", "VarHandleOp", shape="shape { dim { size: 1 } }"),
+        text_node("y", "StatefulPartitionedCall", "x", "v", f='func { name: "serve" }'),
+        text_node("z", "other", "x"),
+    ]
+    functions = {
+        "serve": [
+            text_call("product:z:0"),
+            text_node("product", op, "cast:y:0", "read:value:0"),
+            text_node("cast", "Cast", "a"),
+            text_node("read", "ReadVariableOp", "b"),
+        ],
+        "gradient": [text_call("a", "TPU")],
+        "other": [text_call("a", "TPU")],
+    }
+    library = "".join(
+        f'function {{ signature {{ name: "{name}" input_arg {{ name: "a" }} input_arg {{ name: "b" }} }} '
+        + "".join(f"node_def {{ {one} }}" for one in body)
+        + "}"
+        for name, body in functions.items()
+    )
+    x = 'inputs { key: "x" value { name: "x:0" dtype: DT_UINT8 tensor_shape { dim { size: -1 } } } }'
+    signatures = "".join(
+        f'signature_def {{ key: "{name}" value {{ {x} outputs {{ key: "out" value {{ name: "{output}" }} }} }} }}'
+        for name, output in (("serving_default", "y:0"), ("on_tpu", "z:0"))
+    )
+    graph_def = "".join(f"node {{ {one} }}" for one in nodes) + f"library {{ {library} }}"
+    return f"saved_model_schema_version: 1 meta_graphs {{ graph_def {{ {graph_def} }} {signatures} }}"
+
+
 class Command(unittest.TestCase):
     def setUp(self):
         folder = tempfile.TemporaryDirectory()
@@ -135,6 +183,52 @@ class Command(unittest.TestCase):
             [result["findings"][0]["message"].split(",")[0] for result in results],
             ["input 0 is float32[5]", "input 0 is int32"],
         )
+
+    def served(self, op="Mul"):
+        (self.folder / "saved_model.pbtxt").write_text(served_model(op))
+        return self.folder
+
+    def test_inputs_describe_the_signature_by_name_or_in_order(self):
+        options = (self.served(), "--target=latest", "--signature=serving_default")
+        for given in ("uint8[3]", "x=tf.uint8[3]"):
+            self.assertEqual(self.check(*options, "--input", given)["results"][0]["outputs"], ["float32[3]"])
+        for given in ("uint8[4]", "x=uint8[3,1]", "int8[3]"):
+            self.assertEqual(self.causes(*options, "--input", given), [["argument_type"]])
+        self.assertEqual(self.causes(*options, "--input=uint8[3]", "--input=uint8[3]"), [["argument_count"]])
+        self.assert_refused(self.run_on("check", *options, "--input=y=uint8[3]"), "it takes x=uint8[?]")
+        self.assert_refused(self.run_on("check", self.folder, "--signature", ""), "has on_tpu, serving_default")
+        self.assertIn("serving_default = [x=uint8[?]]", self.run_on("inspect", self.folder).stdout)
+
+    def test_inputs_that_fit_only_the_inner_call_go_to_it(self):
+        for given, inner in (("float32[3]", True), ("uint8[3]", False)):
+            report = self.check(self.served(), "--target=latest", "--disable-check=platform", "--input", given)
+            self.assertEqual((report["verdict"], report["bypasses_signature"]), ("accepted", inner))
+
+    def test_sizes_that_cannot_be_followed_are_named_and_never_rejected(self):
+        done = self.run_on(
+            "check", self.served("Tile"), "--target=2.22", "--signature=serving_default", "--input=uint8[4]"
+        )
+        self.assertEqual(done.returncode, 0)
+        self.assertIn("could not be followed", done.stdout)
+
+    def test_only_what_the_signatures_reach_decides_unless_asked(self):
+        report = self.check(self.served(), "--target=latest")
+        self.assertEqual([result["function"] for result in report["results"]], ["other", "serve"])
+        self.assertEqual([result["function"] for result in report["not_served"]], ["gradient"])
+        self.assertEqual(report["verdict"], "rejected")
+        self.assertEqual(self.check(self.folder, "--signature=serving_default")["verdict"], "accepted")
+        self.assertEqual(self.check(self.folder, "--signature=serving_default", "--all-calls")["verdict"], "rejected")
+
+    def test_every_named_target_must_accept_and_an_empty_one_is_an_error(self):
+        report = self.check(SINE, "--target=latest", "--target=2.19", "--target=tf-2.19")
+        self.assertEqual(report["verdict"], "rejected")
+        self.assertEqual([result["verdict"] for result in report["results"]], ["accepted", "rejected"])
+        for options in (["--target", ""], ["--target="], ["--target", "--json"], ["--target=latest", "--target", ""]):
+            self.assert_refused(self.run_on("check", SINE, *options), "target")
+
+    def test_an_accepted_verdict_is_one_line_and_the_outputs(self):
+        done = self.run_on("check", graph(call()), "--target=2.22", "--input=tensor<3xf32>")
+        self.assertEqual(done.stdout, "tf-2.22 on CPU: accepted\n  outputs: float32[3]\n")
 
     def test_an_export_is_for_its_platforms_in_any_letter_case(self):
         # github.com/cusp-ai-oss/kUPS/issues/239

@@ -29,6 +29,11 @@ struct ModuleCall {
   bool use_shardy_partitioner = false;
   std::optional<std::vector<CallInput>> inputs = {};  ///< `Tin`, with the shapes that will be passed.
   std::optional<CallOutputs> outputs = {};
+  /// Whether the caller has fixed every size, even if `inputs` lacks some: they could not be followed to this call. An
+  /// assertion that needs one of them then makes the verdict unknown.
+  bool sizes_are_fixed = false;
+  /// The results as a jax.export gives them, such as "float32[2*b,4]". They supply sizes that the module does not.
+  std::vector<std::string> symbolic_outputs = {};
 };
 
 }  // namespace xjit

@@ -30,7 +30,8 @@ struct CallInput {
   static CallInput Of(DType type, absl::Span<const std::int64_t> sizes) {
     return {NameOf(type), std::vector<std::int64_t>(sizes.begin(), sizes.end())};
   }
-  /// Reads "float32[2,3]", "f32[?,3]", "bool[]", or "int32" for any shape, in any letter case.
+  /// Reads "float32[2,3]", "f32[?,3]", "bool[]", "tensor<2xf32>", or "int32" for any shape, in any letter case.
+  /// A symbolic size, as in "float32[2*b,3]", is unknown. A dtype may also be spelt "DT_FLOAT" or "np.float32".
   static absl::StatusOr<CallInput> Parse(std::string_view text);
   std::string ToString() const;
   friend bool operator==(const CallInput&, const CallInput&) = default;
@@ -38,10 +39,12 @@ struct CallInput {
 
 inline absl::StatusOr<CallInput> CallInput::Parse(std::string_view text) {
   namespace names = detail::call_module;
-  const std::string lower = absl::AsciiStrToLower(absl::StripAsciiWhitespace(detail::AbslView(text)));
+  const std::string lower =
+      names::FromTensorType(absl::AsciiStrToLower(absl::StripAsciiWhitespace(detail::AbslView(text))));
   const std::size_t open = lower.find_first_of("[(");
   const absl::string_view dtype = absl::StripAsciiWhitespace(absl::string_view(lower).substr(0, open));
-  CallInput input{std::string(names::ParseDtype(dtype))};
+  const std::int64_t key_words = names::WordsInKey(dtype);
+  CallInput input{std::string(key_words > 0 ? "uint32" : names::ParseDtype(dtype))};
   if (input.dtype.empty()) {
     return absl::InvalidArgumentError(absl::StrCat(
         "input ", detail::Quoted(text), ": want a dtype such as float32, bfloat16, int32 or bool, then [sizes]"));
@@ -51,6 +54,7 @@ inline absl::StatusOr<CallInput> CallInput::Parse(std::string_view text) {
     input.shape = names::ParseSizes(
         absl::StripAsciiWhitespace(absl::string_view(lower).substr(open + 1, lower.size() - open - 2)));
   }
+  if (input.shape && key_words > 0) input.shape->push_back(key_words);
   if (input.shape) return input;
   return absl::InvalidArgumentError(
       absl::StrCat("input ", detail::Quoted(text), ": want sizes such as [2,3], [?,3] or [] after the dtype"));

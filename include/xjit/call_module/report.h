@@ -1,6 +1,8 @@
 // What a validator says about a call.
 #pragma once
 
+#include <xjit/call_module/input.h>
+
 #include <cstddef>
 #include <iterator>
 #include <string>
@@ -38,17 +40,17 @@ enum class CallCause {
   kCustomCallUnavailable,
   kProcessDied,
   kDisabledCheckForbidden,
-  // Only ever warnings.
   kAttributeIgnored,
   kDisabledCheckUnknown,
   kPlatformUnknown,
   kPlatformCheckDisabled,
   kSoutMismatch,
   kToutMismatch,
-  // Only ever not checked.
   kRefinementFailed,
   kShapeAssertionFailed,
   kCompilationFailed,
+  kSizeOverflow,
+  kPartitioningNeeded,
 };
 
 struct CallFinding {
@@ -63,12 +65,16 @@ struct CallFinding {
 struct NotChecked {
   CallCause cause;
   std::string message;
+  bool general = false;  ///< It holds for any such module, or adds nothing to the rest of the report.
 };
 
 struct CallReport {
   CallVerdict verdict = CallVerdict::kAccepted;
   std::vector<CallFinding> findings;  ///< Errors in the order in which the runtime meets them, then warnings.
   std::vector<NotChecked> not_checked;
+  std::vector<CallInput> outputs = {};  ///< Of an accepted call. A size that cannot be derived is `kDynamicSize`.
+  /// What the module demands of the sizes that were not given, such as "b >= 1" and "t <= 128".
+  std::vector<std::string> requirements = {};
 };
 
 constexpr std::string_view NameOf(CallVerdict verdict) {
@@ -92,8 +98,9 @@ constexpr std::string_view NameOf(CallCause cause) {
       "custom_call_unavailable", "process_died",           "disabled_check_forbidden",
       "attribute_ignored",       "disabled_check_unknown", "platform_unknown",
       "platform_check_disabled", "sout_mismatch",          "tout_mismatch",
-      "refinement_failed",       "shape_assertion_failed", "compilation_failed"};
-  static_assert(std::size(kNames) == static_cast<std::size_t>(CallCause::kCompilationFailed) + 1);
+      "refinement_failed",       "shape_assertion_failed", "compilation_failed",
+      "size_overflow",           "partitioning_needed"};
+  static_assert(std::size(kNames) == static_cast<std::size_t>(CallCause::kPartitioningNeeded) + 1);
   return kNames[static_cast<std::size_t>(cause)];
 }
 

@@ -43,6 +43,7 @@ inline constexpr Loader kLoader220 = Before(kLoader222, [](Loader& loader) {
   loader.last_builtin_attribute = 22;
   loader.last_builtin_type = 20;
   loader.custom_call_fields = 8;
+  loader.fails_on_lone_collectives = false;
 });
 inline constexpr Loader kLoader219 = Before(kLoader220, [](Loader& loader) {
   loader.wants_effectful_assertions = false;
@@ -195,8 +196,8 @@ inline std::vector<std::string> TensorFlowReleases() {
   return names;
 }
 
-/// `release` is "tf-2.19", "2.19.1" or the like. `platform` is CPU, CUDA, ROCM or TPU, in any letter case.
-/// Errors: InvalidArgument, listing the known names.
+/// `release` is "tf-2.19", "2.19.1" or the like, or "latest" for the newest that xjit knows. `platform` is CPU, CUDA,
+/// ROCM or TPU, in any letter case. Errors: InvalidArgument, listing the known names.
 inline absl::StatusOr<ModuleTarget> TensorFlowTarget(std::string_view release, std::string_view platform = "CPU") {
   namespace tables = detail::call_module;
   const std::string upper = absl::AsciiStrToUpper(absl::StripAsciiWhitespace(detail::AbslView(platform)));
@@ -206,13 +207,14 @@ inline absl::StatusOr<ModuleTarget> TensorFlowTarget(std::string_view release, s
                                                    upper == "GPU" ? " (a GPU is CUDA or ROCM)" : ""));
   }
   const std::string key = tables::ReleaseKey(release);
+  if (key == "latest") return tables::TargetOf(std::end(tables::kReleases)[-1], upper);
   std::vector<std::string_view> known;
   for (const tables::Release& row : tables::kReleases) {
     if (tables::ReleaseKey(row.name) == key) return tables::TargetOf(row, upper);
     known.push_back(row.name);
   }
   return absl::InvalidArgumentError(
-      absl::StrCat("target: got ", detail::Quoted(release), ", want one of ", detail::Listed(known)));
+      absl::StrCat("target: got ", detail::Quoted(release), ", want one of ", detail::Listed(known), ", or latest"));
 }
 
 }  // namespace xjit

@@ -13,6 +13,8 @@
 #include <xjit/call_module/rules/format.h>
 #include <xjit/call_module/rules/judgement.h>
 #include <xjit/call_module/rules/lowering.h>
+#include <xjit/call_module/rules/partitioning.h>
+#include <xjit/call_module/rules/shapes.h>
 #include <xjit/call_module/rules/signature.h>
 #include <xjit/call_module/target.h>
 
@@ -68,7 +70,7 @@ inline void Perform(Step step, Judgement& j) {
     case Step::kRefinedArguments:
       if (!j.Refines()) return;
       on_main(CheckArgumentTypes);
-      return on_module(CheckRefinement);
+      return on_main(CheckShapes);
     case Step::kStaticShapes:
       return on_module(CheckStaticShapes);
     case Step::kFunctionIndices:
@@ -85,7 +87,8 @@ inline void Perform(Step step, Judgement& j) {
     case Step::kResults:
       return on_main(CheckResults);
     case Step::kCustomCalls:
-      return on_module(CheckCustomCalls);
+      on_module(CheckCustomCalls);
+      return on_module(CheckPartitioning);
   }
 }
 

@@ -17,9 +17,8 @@
 namespace xjit::tools {
 namespace {
 
-// A report has a part for each call on each target, and each part names the call's function.
-constexpr std::size_t kMaxCalls = 10'000;
-constexpr std::size_t kMaxFunctionName = 4096;
+constexpr std::size_t kMaxFunctionName = 4096;  // A report repeats it for each call.
+constexpr std::size_t kMaxSignatures = 1000;    // Each is followed through the whole graph.
 
 absl::Status CheckLimits(const ModelFile& file, const std::vector<FoundModuleCall>& calls) {
   const auto past = [&](std::size_t found, const char* what, std::size_t limit) {
@@ -54,6 +53,12 @@ absl::StatusOr<CallFile> ReadGraphs(const ModelFile& file) {
   if (saved) {
     for (const auto& meta_graph : static_cast<const schema::tf::SavedModel&>(*file.message).meta_graphs()) {
       std::ranges::move(FindModuleCalls(meta_graph.graph_def()), std::back_inserter(result.calls));
+      if (meta_graph.signature_def().size() > kMaxSignatures) {
+        return absl::InvalidArgumentError(absl::StrCat(file.path.string(), ": ", meta_graph.signature_def().size(),
+                                                       " signatures, and the limit is ", kMaxSignatures));
+      }
+      for (ServingSignature& signature : FindSignatures(meta_graph))
+        result.signatures.push_back({&meta_graph, std::move(signature)});
     }
   } else {
     result.calls = FindModuleCalls(static_cast<const schema::tf::GraphDef&>(*file.message));
@@ -87,8 +92,11 @@ absl::StatusOr<CallFile> ReadCallFile(const std::filesystem::path& path) {
       "want a SavedModel, a GraphDef, an MLIR module or a whole serialized jax.export, but it is " + file->description);
 }
 
-std::string CallTitle(const FoundModuleCall& found) {
-  return Printable(found.node) + (found.function ? " in function " + Printable(*found.function) : "");
+std::vector<std::string> InputTexts(const ServingSignature& signature) {
+  std::vector<std::string> texts;
+  texts.reserve(signature.inputs.size());
+  for (const SignatureInput& input : signature.inputs) texts.push_back(input.name + "=" + input.type.ToString());
+  return texts;
 }
 
 }  // namespace xjit::tools

@@ -12,10 +12,12 @@ namespace xjit::tools {
 
 struct CheckArguments {
   std::string file;
-  std::optional<std::string> target;
+  std::vector<std::string> targets;
+  std::optional<std::string> signature;
   std::string platform = "CPU";
   std::vector<std::string> inputs;
   std::vector<std::string> disabled_checks;
+  bool all_calls = false;
   bool json = false;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "commands/call_module/check.h"
 #include "commands/call_module/inspect.h"
@@ -22,18 +23,32 @@ inline Command AddInspect(CLI::App& app) {
 
 inline Command AddCheck(CLI::App& app) {
   const auto arguments = std::make_shared<CheckArguments>();
-  CLI::App* command = app.add_subcommand("check", "Say whether a runtime will load the XlaCallModule calls in a file");
+  CLI::App* command = app.add_subcommand("check", "Say whether a runtime will run the XlaCallModule calls in a file");
   command->add_option("FILE", arguments->file, kCallFileHelp)->required();
-  command->add_option("--target", arguments->target,
-                      "A TensorFlow release, such as tf-2.19; without it, every release");
+  // Each value is taken as typed, since CLI11's own conversions read an empty one as no value.
+  command->add_option("--target")
+      ->description(
+          "A TensorFlow release that must accept it, such as tf-2.19 or latest; without it, every release is tried")
+      ->type_name("TEXT ...")
+      ->take_all()
+      ->each([arguments](const std::string& name) { arguments->targets.push_back(name); });
+  command->add_option("--signature")
+      ->description("The SavedModel signature to judge; without it, all, and --input describes serving_default")
+      ->type_name("TEXT")
+      ->each([arguments](const std::string& name) { arguments->signature = name; });
   command->add_option("--platform", arguments->platform, "CPU (the default), CUDA, ROCM or TPU");
-  command->add_option("--input", arguments->inputs, "The next input's dtype and shape, such as 'float32[2,3]'")
+  command
+      ->add_option(
+          "--input", arguments->inputs,
+          "The next input's dtype and shape, such as 'float32[2,3]', or a signature's input by name: 'x=float32[2,3]'")
       ->allow_extra_args(false);
   command
       ->add_option("--disable-check", arguments->disabled_checks,
                    "A check that the runtime turns off: platform or shape_assertions")
       ->allow_extra_args(false)
       ->delimiter(',');
+  command->add_flag("--all-calls", arguments->all_calls,
+                    "Also count the calls that serving never runs, such as gradients");
   command->add_flag("--json", arguments->json, "Print JSON");
   command->footer("Exit status: 0 accepted, 1 rejected, 2 bad arguments or file, 3 unknown.");
   return {command, [arguments] { return RunCheck(*arguments); }};

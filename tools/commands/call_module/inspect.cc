@@ -174,6 +174,7 @@ Report DescribeExport(const JaxExport& exported, absl::Status& failure) {
   report.Add("disabled_checks", exported.disabled_checks);
   report.Add("module_kept_var_idx", exported.module_kept_var_idx);
   report.Add("uses_global_constants", exported.uses_global_constants);
+  report.Add("vjp_order", exported.vjps.size());
   report.AddSection("module", WithModule(report.NewSection(), exported.module, failure));
   return report;
 }
@@ -183,6 +184,11 @@ Report Describe(const CallFile& file, absl::Status& failure) {
   if (file.kind == CallFile::Kind::kJaxExport) return DescribeExport(*file.jax_export, failure);
   Report report;
   report.Add("kind", file.kind == CallFile::Kind::kSavedModel ? "SavedModel" : "GraphDef");
+  if (file.kind == CallFile::Kind::kSavedModel) {
+    Json signatures = Json::object();
+    for (const ModelSignature& one : file.signatures) signatures[one.signature.name] = InputTexts(one.signature);
+    report.Add("signatures", std::move(signatures));
+  }
   for (const FoundModuleCall& found : file.calls) report.AddItem("nodes", DescribeNode(found, failure));
   return report;
 }

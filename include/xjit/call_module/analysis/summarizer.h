@@ -11,13 +11,16 @@
 #include <xjit/call_module/bytecode/op_roles.h>
 #include <xjit/call_module/bytecode/tables.h>
 #include <xjit/call_module/bytecode/types.h>
+#include <xjit/call_module/shapes/program.h>
 #include <xjit/call_module/summary.h>
 #include <xjit/core/detail/algorithm.h>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -140,6 +143,19 @@ class Summarizer {
   int function_depth_ = 0;  // MLIR wraps a root that is not a module in one.
 };
 
+/// An `IrVisitor` that summarizes a module and keeps its ops, in one walk.
+struct RecordingSummarizer {
+  Summarizer& summarizer;
+  shapes::ProgramBuilder builder;
+
+  void OnArguments(Slots slots, int depth) { builder.OnArguments(slots, depth); }
+  void OnOperand(std::size_t slot) { builder.OnOperand(slot); }
+  [[gnu::always_inline]] void OnOp(const Op& op) {
+    summarizer.OnOp(op);
+    builder.OnOp(op);
+  }
+};
+
 inline void Summarize(const Tables& tables, ModuleSummary& summary) {
   summary.dialects = tables.dialects();
   summary.ops = tables.ops();
@@ -148,7 +164,13 @@ inline void Summarize(const Tables& tables, ModuleSummary& summary) {
   std::vector<OpRole> roles(summary.ops.size());
   std::ranges::transform(summary.ops, roles.begin(), RoleOf);
   Summarizer summarizer(tables, roles, summary);
-  IrWalk(tables, summarizer).Run();
+  if (TraitsOf(summary).has_dynamic_shapes && shapes::ProgramBuilder::CanHold(tables)) {
+    RecordingSummarizer both{summarizer, shapes::ProgramBuilder(tables)};
+    IrWalk(tables, both).Run();
+    TraitsOf(summary).program = std::make_shared<const shapes::Program>(std::move(both.builder).Finish());
+  } else {
+    IrWalk(tables, summarizer).Run();
+  }
   if (!tables.state().ok()) return;
   SortDistinct(summary.custom_calls);
   SortDistinct(summary.called_indices);

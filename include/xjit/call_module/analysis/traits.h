@@ -4,6 +4,7 @@
 #include <bitset>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -28,7 +29,13 @@ class CodeSet {
 inline constexpr std::size_t kPlatformIndices = 8;
 using PlatformLanes = std::bitset<kPlatformIndices + 1>;
 
+namespace shapes {
+struct Program;
+}  // namespace shapes
+
 struct ModuleTraits {
+  /// The ops of a module with dynamic shapes, kept so that evaluating it need not decode them again.
+  std::shared_ptr<const shapes::Program> program;
   /// For each of the summary's custom calls, where a compiler has to keep it. A clear bit promises nothing: the call
   /// may be unused, or in a branch that folds away.
   std::vector<PlatformLanes> required_custom_calls;

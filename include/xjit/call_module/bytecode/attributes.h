@@ -124,10 +124,11 @@ class OpFields {
  public:
   enum Presence { kRequired, kOptional };
 
-  OpFields(const Tables& tables, const Op& op)
-      : tables_(tables), dictionary_(op.dictionary), in_properties_(op.properties != kAbsent) {
+  OpFields(const Tables& tables, const Op& op) : OpFields(tables, op.dictionary, op.properties) {}
+  OpFields(const Tables& tables, std::size_t dictionary, std::size_t properties)
+      : tables_(tables), dictionary_(dictionary), in_properties_(properties != kAbsent) {
     if (!in_properties_) return;
-    Cursor cursor = tables.Open(tables.Properties(op.properties));
+    Cursor cursor = tables.Open(tables.Properties(properties));
     while (!cursor.done() && count_ < fields_.size()) fields_[count_++] = cursor.Varint();
   }
 
@@ -146,7 +147,7 @@ class OpFields {
   const Tables& tables_;
   std::size_t dictionary_;
   bool in_properties_;
-  std::array<std::uint64_t, 9> fields_ = {};  // As many as a custom call has.
+  std::array<std::uint64_t, 17> fields_ = {};  // As many as a convolution has.
   std::size_t count_ = 0;
 };
 

@@ -29,15 +29,16 @@ enum class AttributeKind {
   kInteger,
   kTensor,
   kBounds,
-  kApiVersion
+  kApiVersion,
+  kDirection,
 };
 
 constexpr AttributeKind AttributeKindOf(Dialect dialect, std::uint64_t code) {
   using enum AttributeKind;
   if (dialect == Dialect::kVhlo) {
-    constexpr std::array kKinds = {kOther,  kArray,  kBool,    kOther, kOther, kApiVersion, kDictionary,
-                                   kOther,  kOther,  kInteger, kOther, kOther, kOther,      kOther,
-                                   kString, kTensor, kOther,   kType,  kBounds};
+    constexpr std::array kKinds = {kOther,  kArray,  kBool,    kDirection, kOther, kApiVersion, kDictionary,
+                                   kOther,  kOther,  kInteger, kOther,     kOther, kOther,      kOther,
+                                   kString, kTensor, kOther,   kType,      kBounds};
     return code < kKinds.size() ? kKinds[code] : kOther;
   }
   if (dialect == Dialect::kBuiltin) {

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <string_view>
 
 namespace xjit::detail::bytecode {
 
@@ -28,6 +29,7 @@ struct Op {
   std::size_t properties = kAbsent;
   Slots results;
   std::size_t result_type = kAbsent;  ///< Of the last result.
+  std::string_view result_types;      ///< Starts with the type of each result, as a varint.
 };
 
 /// An op's operands come before the op, and the op before the contents of its regions.
@@ -95,6 +97,7 @@ class IrWalk {
       }
       if ((mask & kHasResults) != 0) [[likely]] {
         op.results = Define(cursor, scope, cursor.Count());
+        op.result_types = cursor.rest();
         for (std::size_t i = 0; i < op.results.count; ++i) {
           op.result_type = cursor.Within(cursor.Varint(), types, kBadType);
         }

@@ -5,6 +5,7 @@
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -23,6 +24,20 @@ inline bool Compatible(const std::optional<std::vector<std::int64_t>>& a,
                        const std::optional<std::vector<std::int64_t>>& b) {
   return !a || !b ||
          std::ranges::equal(*a, *b, [](std::int64_t x, std::int64_t y) { return x == y || x < 0 || y < 0; });
+}
+
+inline bool IsKnown(const std::optional<std::vector<std::int64_t>>& shape) {
+  return shape && std::ranges::all_of(*shape, [](std::int64_t size) { return size >= 0; });
+}
+
+/// Takes from `other` what `shape` leaves unknown, unless their ranks differ.
+inline void FillUnknownSizes(std::optional<std::vector<std::int64_t>>& shape,
+                             const std::optional<std::vector<std::int64_t>>& other) {
+  if (!shape) shape = other;
+  if (!shape || !other || shape->size() != other->size()) return;
+  for (std::size_t axis = 0; axis < shape->size(); ++axis) {
+    if ((*shape)[axis] < 0) (*shape)[axis] = (*other)[axis];
+  }
 }
 
 }  // namespace xjit::detail::call_module

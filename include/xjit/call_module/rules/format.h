@@ -208,9 +208,9 @@ inline void CheckReadable(Judgement& j) {
   CheckBuiltinCodes(j);
   CheckDialectsParse(j);
   CheckPlainBytecode(j);
-  j.Skip(CallCause::kModuleUnreadable, Contains(j.module->dialects, "sdy")
-                                           ? "the IR was not verified, and Shardy's attributes were not read"
-                                           : "the IR was not verified");
+  j.SkipAlways(CallCause::kModuleUnreadable, Contains(j.module->dialects, "sdy")
+                                                 ? "the IR was not verified, and Shardy's attributes were not read"
+                                                 : "the IR was not verified");
 }
 
 inline void CheckMain(Judgement& j) {

@@ -47,6 +47,10 @@ class Judgement {
   const ModuleSignature* const main;  ///< Null if there is none.
   const std::int64_t version;
 
+  std::vector<PartialShape> refined_results;  ///< Of `main`, once the inputs' shapes have been propagated.
+  std::vector<CallInput> outputs;
+  std::vector<std::string> requirements;
+
   void Error(CallCause cause, std::string message, std::string remedy) {
     report_.verdict = CallVerdict::kRejected;
     report_.findings.push_back({cause, CallFinding::Severity::kError, std::move(message), std::move(remedy)});
@@ -54,10 +58,12 @@ class Judgement {
   void Warn(CallCause cause, std::string message, std::string remedy) {
     report_.findings.push_back({cause, CallFinding::Severity::kWarning, std::move(message), std::move(remedy)});
   }
-  void Skip(CallCause cause, std::string message) {
+  void Skip(CallCause cause, std::string message, bool general = false) {
     std::vector<NotChecked>& gaps = report_.not_checked;
-    if (gaps.empty() || gaps.back().message != message) gaps.push_back({cause, std::move(message)});
+    if (gaps.empty() || gaps.back().message != message) gaps.push_back({cause, std::move(message), general});
   }
+  /// For what no validator without a compiler could check, whatever the module.
+  void SkipAlways(CallCause cause, std::string message) { Skip(cause, std::move(message), true); }
   /// For what is skipped and stands in the way of accepting the call.
   void GiveUp(CallCause cause, std::string message) {
     report_.verdict = std::max(report_.verdict, CallVerdict::kUnknown);
@@ -65,6 +71,8 @@ class Judgement {
   }
 
   CallReport Finish() && {
+    if (report_.verdict == CallVerdict::kAccepted) report_.outputs = std::move(outputs);
+    report_.requirements = std::move(requirements);
     std::ranges::stable_sort(report_.findings, {}, &CallFinding::severity);
     return std::move(report_);
   }

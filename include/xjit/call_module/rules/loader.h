@@ -102,12 +102,13 @@ struct Loader {
   bool reads_either_form = true;         ///< Otherwise the op version says whether the module is VHLO.
   bool checks_argument_types = true;     ///< Otherwise main is given the inputs' types, whatever they are.
   bool wants_effectful_assertions = true;
-  bool drops_private_main = true;      ///< Otherwise it is not known whether it does.
-  bool parses_mhlo = false;            ///< It reads `mhlo` ops, only to refuse them at a later step.
-  int last_builtin_attribute = 25;     ///< The highest code of a builtin attribute that it reads.
-  int last_builtin_type = 34;          ///< And of a builtin type.
-  std::size_t function_fields = 6;     ///< The number of properties that it expects of `func.func`.
-  std::size_t custom_call_fields = 9;  ///< And of `stablehlo.custom_call`, or 0 if StableHLO ops have none.
+  bool drops_private_main = true;         ///< Otherwise it is not known whether it does.
+  bool fails_on_lone_collectives = true;  ///< On a CPU. Otherwise it is not known whether it does.
+  bool parses_mhlo = false;               ///< It reads `mhlo` ops, only to refuse them at a later step.
+  int last_builtin_attribute = 25;        ///< The highest code of a builtin attribute that it reads.
+  int last_builtin_type = 34;             ///< And of a builtin type.
+  std::size_t function_fields = 6;        ///< The number of properties that it expects of `func.func`.
+  std::size_t custom_call_fields = 9;     ///< And of `stablehlo.custom_call`, or 0 if StableHLO ops have none.
 };
 
 }  // namespace xjit::detail::call_module

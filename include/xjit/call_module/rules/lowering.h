@@ -36,22 +36,6 @@ inline void CheckPolymorphismAttribute(Judgement& j) {
           "write it as a bool, or call at version 7");
 }
 
-inline void CheckRefinement(Judgement& j) {
-  const bool dynamic = TraitsOf(*j.module).has_dynamic_shapes;
-  j.Skip(CallCause::kRefinementFailed, "the inputs' sizes were not propagated through the ops");
-  if (dynamic) j.Skip(CallCause::kDynamicShapeLeft, "some size may stay unknown although the inputs' are known");
-  if (!j.loader.knows_assertions || !j.Calls(bytecode::kShapeAssertion)) return;
-  if (TraitsOf(*j.module).has_assertion_with_result) {
-    j.Error(
-        CallCause::kProcessDied,
-        "a shape_assertion has a result, and must have none: the runtime deletes the call and goes on using the result",
-        "give it a predicate and no result, as JAX does");
-  } else if (j.version >= kAssertionsSince && !j.IsDisabled(kAssertionsCheck)) {
-    j.Skip(CallCause::kShapeAssertionFailed,
-           "the module's assertions on sizes, such as that each is at least 1, were not evaluated");
-  }
-}
-
 inline void CheckStaticShapes(Judgement& j) {
   if (j.Refines()) return;
   constexpr char kReason[] = ", but from version 8 shapes are refined only if jax.uses_shape_polymorphism is true";
@@ -162,24 +146,6 @@ inline std::string CustomCallRemedy(std::string_view target) {
   return "export for this platform without the custom call, or register it in the runtime and add it to the target";
 }
 
-inline std::int64_t Partitions(const ModuleSummary& module) {
-  const auto* value = FindAttribute(module.attributes, "mhlo.num_partitions");
-  return value != nullptr && std::holds_alternative<std::int64_t>(*value) ? std::get<std::int64_t>(*value) : 1;
-}
-
-/// Shardy turns a manual computation into custom calls that only its partitioner removes.
-inline void CheckManualComputation(Judgement& j) {
-  const auto is_manual = [](const ModuleOp& op) { return op.dialect == "sdy" && op.name == "manual_computation"; };
-  if (!std::ranges::any_of(j.module->ops, is_manual)) return;
-  const std::int64_t count = Partitions(*j.module);
-  if (!j.target.custom_calls || Contains(*j.target.custom_calls, "xla.sdy.GlobalToLocalShape") || count < 2) return;
-  j.Error(CallCause::kCustomCallUnavailable,
-          absl::StrCat("the module has a shard_map over ", count,
-                       " devices, which needs the custom call xla.sdy.GlobalToLocalShape; ", j.target.name,
-                       " has none on ", j.target.platform),
-          "export the function for one device");
-}
-
 inline void CheckCustomCalls(Judgement& j) {
   const PlatformLanes indices = PossibleIndices(j);
   std::vector<std::string_view> unjudged;
@@ -205,16 +171,11 @@ inline void CheckCustomCalls(Judgement& j) {
               name == bytecode::kShapeAssertion ? "run on tf-2.14 or later" : CustomCallRemedy(name));
     }
   }
-  CheckManualComputation(j);
   if (!unjudged.empty()) {
     j.Skip(CallCause::kCustomCallUnavailable,
            absl::StrCat("each of these custom calls must be implemented on ", j.target.platform,
                         " or be dropped by the compiler: ", Listed(unjudged, Quoted)));
   }
-  const std::int64_t partitions = Partitions(*j.module);
-  j.Skip(CallCause::kCompilationFailed,
-         partitions > 1 ? absl::StrCat("no code was generated, and none was partitioned over ", partitions, " devices")
-                        : "no code was generated");
 }
 
 }  // namespace xjit::detail::call_module

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/strings/str_cat.h>
+#include <xjit/call_module/bytecode/op_roles.h>
 #include <xjit/call_module/call.h>
 #include <xjit/call_module/rules/judgement.h>
 
@@ -173,23 +174,29 @@ inline void CheckArgumentTypes(Judgement& j) {
              "the token flag makes the runtime pass a token for " + TypeText(&j.main->arguments[slot]));
   }
   if (!j.call.inputs) {
-    j.Skip(CallCause::kArgumentCount, absl::StrCat("the inputs are not given; main takes ", parameters.size()));
+    j.SkipAlways(CallCause::kArgumentCount, absl::StrCat("the inputs are not given; main takes ", parameters.size()));
   }
   if (!open.empty()) {
-    j.Skip(CallCause::kArgumentType, "inputs that are not fully given must fit " + Listed(open, TypeText));
+    // A module's requirements say the same of its symbolic inputs, and more exactly.
+    const bool general = !j.call.sizes_are_fixed && j.Calls(bytecode::kShapeAssertion);
+    j.Skip(CallCause::kArgumentType,
+           (j.call.sizes_are_fixed ? "the sizes could not be followed to the inputs that must fit "
+                                   : "inputs that are not fully given must fit ") +
+               Listed(open, TypeText),
+           general);
   }
 }
 
-inline void WarnOfOutputs(Judgement& j, const std::vector<const ModuleType*>& results) {
+inline void CheckDeclaredOutputs(Judgement& j, const std::vector<const ModuleType*>& results) {
   const auto& [dtypes, shapes] = *j.call.outputs;
   for (std::size_t i = 0; i < results.size(); ++i) {
     const ModuleType& result = *results[i];
     const std::string_view dtype = DtypeOfElement(result.element);
     if (!dtype.empty() && ElementOfDtype(dtypes[i]) != result.element) {
-      j.Warn(CallCause::kToutMismatch,
-             absl::StrCat("Tout[", i, "] is ", Shown(dtypes[i]), ", and main returns ", TypeText(&result),
-                          "; the runtime relabels the result without converting it"),
-             absl::StrCat("set it to ", AbslView(dtype)));
+      j.Error(CallCause::kToutMismatch,
+              absl::StrCat("Tout[", i, "] is ", Shown(dtypes[i]), ", and main returns ", TypeText(&result),
+                           "; the runtime relabels the result without converting it, so its values are wrong"),
+              absl::StrCat("set it to ", AbslView(dtype)));
     }
     if (i < shapes.size() && !Compatible(shapes[i], result.shape)) {
       j.Warn(CallCause::kSoutMismatch,
@@ -200,14 +207,26 @@ inline void WarnOfOutputs(Judgement& j, const std::vector<const ModuleType*>& re
   }
 }
 
+/// The results, with the sizes that refinement has found.
+inline void NoteOutputs(Judgement& j, const std::vector<const ModuleType*>& results) {
+  j.outputs.reserve(results.size());
+  for (const ModuleType* result : results) {
+    const std::string_view dtype = DtypeOfElement(result->element);
+    CallInput& output =
+        j.outputs.emplace_back(CallInput{dtype.empty() ? Shown(result->element) : std::string(dtype), result->shape});
+    if (!j.refined_results.empty()) FillUnknownSizes(output.shape, j.refined_results[result - j.main->results.data()]);
+  }
+}
+
 inline void CheckResults(Judgement& j) {
   const std::vector<const ModuleType*> results = Visible(j, j.main->results, 0);
   if (std::ranges::any_of(results, [](const ModuleType* type) { return type->kind == ModuleType::Kind::kOther; })) {
     return j.GiveUp(CallCause::kResultCount, "main returns something other than tensors: " + Listed(results, TypeText));
   }
+  NoteOutputs(j, results);
   if (!j.call.outputs) return;
   const std::size_t declared = j.call.outputs->dtypes.size();
-  if (declared == results.size()) return WarnOfOutputs(j, results);
+  if (declared == results.size()) return CheckDeclaredOutputs(j, results);
   j.Error(declared > results.size() ? CallCause::kResultCount : CallCause::kProcessDied,
           absl::StrCat("Tout has ", declared, " entries, and main has ", results.size(), " results",
                        declared > results.size() ? "" : "; with too few, the runtime aborts its process"),

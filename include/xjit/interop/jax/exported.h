@@ -27,6 +27,7 @@ enum ExportedSlot {
   kCallingConventionVersion = 14,
   kKeptInputs = 15,
   kUsesGlobalConstants = 16,
+  kVjp = 17,
   kNrDevices = 18,
   kDistinctAvals = 19,
   kInAvalIndices = 22,

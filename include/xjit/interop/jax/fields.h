@@ -54,6 +54,11 @@ class Fields {
     return strings;
   }
 
+  const Table* Child(const Table* table, int slot) {
+    const Table* child = Pointer<Table>(table, slot);
+    return child != nullptr ? Opened(child) : nullptr;
+  }
+
   std::vector<const Table*> Tables(const Table* table, int slot) {
     std::vector<const Table*> tables = Items<Table>(table, slot);
     for (const Table*& item : tables) item = Opened(item);

@@ -22,6 +22,15 @@ PartialShape PartialShapeOf(const ShapeProto& shape) {
   return sizes;
 }
 
+inline constexpr std::string_view kCallModuleOp = "XlaCallModule";
+inline constexpr int kMaxRank = 254;  ///< TensorFlow's.
+
+/// For a shape that is copied to each of its uses.
+template <class ShapeProto>
+PartialShape BoundedShapeOf(const ShapeProto& shape) {
+  return shape.dim_size() <= kMaxRank ? PartialShapeOf(shape) : std::nullopt;
+}
+
 /// A saved graph leaves out attributes that have their default values, which are all empty or false.
 template <class Node>
 ModuleCall CallOf(const Node& node) {
@@ -45,14 +54,11 @@ ModuleCall CallOf(const Node& node) {
 /// The shapes that placeholders declare, by node name.
 template <class Nodes>
 std::unordered_map<std::string_view, PartialShape> DeclaredShapes(const Nodes& nodes) {
-  constexpr int kMaxRank = 254;  // TensorFlow's. It also bounds what each use of a placeholder copies.
   std::unordered_map<std::string_view, PartialShape> shapes;
   for (const auto& node : nodes) {
     if (node.op() != "Placeholder") continue;
     const auto& declared = tf::AttrOrEmpty(node, "shape");
-    if (declared.has_shape() && declared.shape().dim_size() <= kMaxRank) {
-      shapes[node.name()] = PartialShapeOf(declared.shape());
-    }
+    if (declared.has_shape()) shapes[node.name()] = BoundedShapeOf(declared.shape());
   }
   return shapes;
 }

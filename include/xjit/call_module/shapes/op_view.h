@@ -1,0 +1,67 @@
+// What a rule sees of one op, and where it notes what would go wrong.
+#pragma once
+
+#include <xjit/call_module/bytecode/attributes.h>
+#include <xjit/call_module/bytecode/op_roles.h>
+#include <xjit/call_module/shapes/program.h>
+#include <xjit/call_module/shapes/values.h>
+#include <xjit/core/detail/text.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace xjit::detail::shapes {
+
+struct Faults {
+  std::vector<std::string> failed_assertions;  ///< The first few messages, filled in.
+  bool divides_by_zero = false;
+  std::int64_t overflow = 0;     ///< The first number that wrapped around on its way to a shape or an assertion, or 0.
+  bool splits_a_tensor = false;  ///< Whether a shard_map has a shard that is smaller than the whole.
+  std::string broken_op;         ///< What is wrong with the first op whose sizes do not fit.
+};
+
+class OpView {
+ public:
+  OpView(const Instruction& of, const std::uint32_t* operands, const Value* frame, Store& in, Faults& to)
+      : instruction(of), store(in), faults(to), operands_(operands), frame_(frame) {}
+
+  const Instruction& instruction;
+  Store& store;
+  Faults& faults;
+
+  /// An operand that the op lacks is unknown.
+  const Value& Operand(std::size_t i) const {
+    static constexpr Value kAbsentOperand;
+    return i < instruction.operand_count ? frame_[operands_[i]] : kAbsentOperand;
+  }
+
+  /// The elements of an operand that decides a shape or an assertion.
+  Numbers SizesIn(std::size_t operand) const {
+    const Value& value = Operand(operand);
+    if (faults.overflow == 0) faults.overflow = value.overflow;
+    return value.elements;
+  }
+
+  bytecode::OpFields Fields() const { return {store.tables(), instruction.dictionary, instruction.properties}; }
+
+  /// `position` is that of `name` among the op's attributes, in alphabetical order.
+  Numbers List(std::string_view name, std::size_t position) const {
+    return store.Elements(store.Field(instruction, name, position));
+  }
+  std::int64_t Integer(std::string_view name, std::size_t position) const { return List(name, position)[0]; }
+
+  /// Notes that the op breaks. `how` follows its name.
+  [[gnu::cold]] void Break(const std::string& how) const {
+    if (!faults.broken_op.empty()) return;
+    faults.broken_op = Shown(bytecode::Unversioned(store.tables().ops()[instruction.name].name)) + " " + how;
+  }
+
+ private:
+  const std::uint32_t* operands_;
+  const Value* frame_;
+};
+
+}  // namespace xjit::detail::shapes
