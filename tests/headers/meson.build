@@ -2,6 +2,7 @@
 public_headers = {
   'call_module.h': [],
   'dedup.h': [],
+  'disk_store.h': [],
   'encapsulate.h': [],
   'gather.h': [],
   'launch.h': [],
