@@ -61,3 +61,15 @@ TEST_CASE("A name in a message is printable and short, and so is a list") {
   CHECK(xjit::detail::Abridged(6, " ", number, 2) == "0 1 (2 more) 4 5");
   CHECK(xjit::detail::Listed(std::vector<std::string>()) == "none");
 }
+
+TEST_CASE("A misspelt name gets the nearest one, and a name that is like none gets nothing") {
+  const std::vector<std::string> names = {"", "check", "model/logits", "dense_11/Relu", "dense_1/Relu", "a\nb"};
+  const auto nearest = [&](const char* typed) { return xjit::detail::NearestName(typed, names).value_or("none"); };
+  for (const char* typed : {"chekc", "chck", "checks", "CHECK", "chuck", "hcekc"}) CHECK(nearest(typed) == "check");
+  CHECK(nearest("dense_1/relu") == "dense_1/Relu");
+  CHECK(nearest("dense_111/Relu") == "dense_11/Relu");
+  CHECK(nearest("logits") == "model/logits");
+  for (const char* typed : {"", "c", "chart", "softmax"}) CHECK(nearest(typed) == "none");
+  CHECK(xjit::DidYouMean("a b", names) == R"(; did you mean 'a\nb'?)");
+  CHECK(xjit::DidYouMean("softmax", names).empty());
+}

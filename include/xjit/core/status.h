@@ -72,4 +72,11 @@ inline absl::Status WithContext(const absl::Status& status, std::string_view whe
   return wrapped;
 }
 
+/// The end of a message about an unknown name: "; did you mean 'logits'?", or nothing if none of `names` is near.
+template <class Names>
+std::string DidYouMean(std::string_view typed, Names&& names) {
+  const std::optional<std::string> nearest = detail::NearestName(typed, names);
+  return nearest ? absl::StrCat("; did you mean '", detail::Shown(*nearest), "'?") : "";
+}
+
 }  // namespace xjit

@@ -1,12 +1,15 @@
 // Putting users' names and lists into messages, which stay short and printable whatever the names hold.
 #pragma once
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/string_view.h>
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -62,6 +65,35 @@ std::string Listed(const Names& names, Format format = detail::Shown) {
   constexpr std::size_t kShownAtEachEnd = 16;
   if (names.empty()) return "none";
   return detail::Abridged(names.size(), ", ", [&](std::size_t i) { return format(names[i]); }, kShownAtEachEnd);
+}
+
+/// Whether at most `edits` insertions, deletions, changes and swaps of neighbors turn `a` into `b`, case aside.
+inline bool WithinEdits(std::string_view a, std::string_view b, std::size_t edits) {
+  const auto same = [](char x, char y) { return absl::ascii_tolower(x) == absl::ascii_tolower(y); };
+  if (std::max(a.size(), b.size()) - std::min(a.size(), b.size()) > edits) return false;
+  const auto alike = std::mismatch(a.begin(), a.end(), b.begin(), b.end(), same).first - a.begin();
+  a.remove_prefix(alike);
+  b.remove_prefix(alike);
+  if (a.empty() || b.empty()) return true;
+  if (edits == 0) return false;
+  const auto after = [&](std::size_t i, std::size_t j) { return WithinEdits(a.substr(i), b.substr(j), edits - 1); };
+  const bool swapped = a.size() > 1 && b.size() > 1 && same(a[0], b[1]) && same(a[1], b[0]);
+  return (swapped && after(2, 2)) || after(1, 1) || after(1, 0) || after(0, 1);
+}
+
+/// The first of `names` that the fewest edits turn `typed` into: one for each three letters, and three at most.
+/// Failing that, the first that holds `typed`, as "model/logits" holds "logits".
+template <class Names>
+std::optional<std::string> NearestName(std::string_view typed, Names&& names) {
+  std::optional<std::string> nearest;
+  std::size_t to_beat = std::min<std::size_t>((typed.size() + 1) / 3, 3) + 1;
+  for (auto&& entry : names) {
+    const std::string_view name(entry);
+    if (name.empty()) continue;
+    if (!nearest && typed.size() >= 3 && name.find(typed) != std::string_view::npos) nearest = name;
+    for (; to_beat > 0 && detail::WithinEdits(typed, name, to_beat - 1); --to_beat) nearest = name;
+  }
+  return nearest;
 }
 
 }  // namespace xjit::detail
