@@ -15,6 +15,12 @@
 
 namespace xjit {
 
+class Cpu;
+
+namespace detail::cpu {
+constexpr const Threads& ThreadsOf(const Cpu& cpu);
+}  // namespace detail::cpu
+
 /// The CPU, with instructions chosen at run time. A call returns when the work is done, and allocates nothing.
 class Cpu {
  public:
@@ -28,24 +34,26 @@ class Cpu {
   explicit Cpu(const E&& temporary) = delete;
 
  private:
-  friend struct GatherDevice<Cpu>;
+  friend constexpr const detail::cpu::Threads& detail::cpu::ThreadsOf(const Cpu& cpu);
   detail::cpu::Threads threads_;
 };
+
+constexpr const detail::cpu::Threads& detail::cpu::ThreadsOf(const Cpu& cpu) { return cpu.threads_; }
 
 template <>
 struct GatherDevice<Cpu> {
   template <class T, class Index>
   static absl::Status Run(const Cpu& cpu, const GatherTask<T, Index>& task) {
     if constexpr (std::is_trivially_copyable_v<T>) {
-      return detail::cpu::GatherByBytes(task, cpu.threads_, detail::cpu::ThisMachine());
+      return detail::cpu::GatherByBytes(task, detail::cpu::ThreadsOf(cpu), detail::cpu::ThisMachine());
     } else {
-      return detail::cpu::GatherByAssignment(task, cpu.threads_);
+      return detail::cpu::GatherByAssignment(task, detail::cpu::ThreadsOf(cpu));
     }
   }
 
   template <detail::Summable T, class Index>
   static absl::Status RunGradient(const Cpu& cpu, const GatherGradientTask<T, Index>& task) {
-    return detail::cpu::SumGradient(task, cpu.threads_);
+    return detail::cpu::SumGradient(task, detail::cpu::ThreadsOf(cpu));
   }
 };
 

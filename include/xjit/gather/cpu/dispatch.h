@@ -39,7 +39,7 @@ bool RunJob(Job job, const Threads& threads, const Machine& machine) {
   std::byte filled_slice[kMaxLinesBytes];
   if (job.table.rule.out_of_range == OutOfRange::kFill) cpu::RepeatPattern(filled_slice, sizes.slice, job.fill, 0);
   job.table.missing = filled_slice;
-#ifdef __x86_64__
+#ifdef XJIT_X86
   if (Shuffle::Suits(job.table, machine.isa)) {
     return share(sizes.planes(), machine.isa == Isa::kVbmi ? GatherShuffled<&Shuffle::ApplyToBytes>
                                                            : GatherShuffled<&Shuffle::ApplyToPairs>);

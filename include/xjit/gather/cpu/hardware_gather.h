@@ -12,7 +12,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#ifdef __x86_64__
+#ifdef XJIT_X86
 
 namespace xjit::detail::cpu {
 
@@ -93,4 +93,4 @@ template <class Index>
 
 }  // namespace xjit::detail::cpu
 
-#endif  // __x86_64__
+#endif  // XJIT_X86

@@ -10,7 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#ifdef __x86_64__
+#ifdef XJIT_X86
 
 namespace xjit::detail::cpu {
 
@@ -36,4 +36,4 @@ inline bool SuitsLineCopy(const Table& table, Isa isa) {
 
 }  // namespace xjit::detail::cpu
 
-#endif  // __x86_64__
+#endif  // XJIT_X86

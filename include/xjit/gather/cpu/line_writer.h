@@ -7,7 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#ifdef __x86_64__
+#ifdef XJIT_X86
 
 namespace xjit::detail::cpu {
 
@@ -90,4 +90,4 @@ class LineWriter {
 
 }  // namespace xjit::detail::cpu
 
-#endif  // __x86_64__
+#endif  // XJIT_X86

@@ -115,7 +115,7 @@ bool LocatePortable(const Table& table, Cursor& cursor, const std::byte** source
   return cpu::LocateRuns<Index>(table, cursor, sources, count, PortableRun<Index>());
 }
 
-#ifdef __x86_64__
+#ifdef XJIT_X86
 
 /// What a negative index has added to it before it is checked.
 template <class Index>
@@ -224,11 +224,11 @@ template <class Index>
   return cpu::LocateRuns<Index>(table, cursor, sources, count, Avx512Run<Index>());
 }
 
-#endif  // __x86_64__
+#endif  // XJIT_X86
 
 template <class Index>
 LocateFunction ChooseLocate([[maybe_unused]] const GatherSizes& sizes, [[maybe_unused]] Isa isa) {
-#ifdef __x86_64__
+#ifdef XJIT_X86
   // The vector multiply takes 32-bit factors, and a run shorter than a vector does not repay it.
   if (std::max(sizes.rows, sizes.slice) <= std::numeric_limits<std::uint32_t>::max() && sizes.picks >= 4) {
     if (isa >= Isa::kAvx512) return LocateAvx512<Index>;

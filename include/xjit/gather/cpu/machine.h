@@ -1,6 +1,8 @@
 // The facts about the processor that kernels are chosen by.
 #pragma once
 
+#include <xjit/gather/simd/isa.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -9,19 +11,11 @@
 #include <unistd.h>
 #endif
 
-#ifdef __x86_64__
-#include <immintrin.h>
-#define XJIT_AVX2 __attribute__((target("avx2")))
-#define XJIT_AVX512 __attribute__((target("avx512f,avx512bw,avx512vl")))
-#define XJIT_VBMI __attribute__((target("avx512f,avx512bw,avx512vl,avx512vbmi")))
-#endif
-
 namespace xjit::detail::cpu {
 
 inline constexpr std::size_t kLineBytes = 64;
 
-/// Each includes the ones before it. kAvx512 is Skylake servers; kVbmi is Ice Lake, Zen 4 and later.
-enum class Isa { kPortable, kAvx2, kAvx512, kVbmi };
+using simd::Isa;
 
 struct Machine {
   Isa isa = Isa::kPortable;
@@ -38,16 +32,9 @@ inline Machine DetectMachine() {
   if (const long reported = sysconf(_SC_LEVEL3_CACHE_SIZE); reported > 0) last_level = std::min(last_level, reported);
 #endif
   // The output shares that with params, the indices and the other cores.
-  Machine machine{.cache_bytes = static_cast<std::size_t>(last_level / 4)};
-#ifdef __x86_64__
-  __builtin_cpu_init();  // This may run before the runtime's own constructors.
-  if (__builtin_cpu_supports("avx2")) machine.isa = Isa::kAvx2;
-  if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
-    machine.isa = __builtin_cpu_supports("avx512vbmi") ? Isa::kVbmi : Isa::kAvx512;
-    machine.streams_narrow_slices = machine.isa == Isa::kVbmi;  // A Skylake core streams no faster than it stores.
-  }
-#endif
-  return machine;
+  const Isa isa = simd::DetectIsa();
+  // A Skylake core streams no faster than it stores.
+  return {isa, static_cast<std::size_t>(last_level / 4), /*streams_narrow_slices=*/isa != Isa::kAvx512};
 }
 
 inline const Machine& ThisMachine() {

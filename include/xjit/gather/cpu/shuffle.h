@@ -11,7 +11,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#ifdef __x86_64__
+#ifdef XJIT_X86
 
 namespace xjit::detail::cpu {
 
@@ -134,4 +134,4 @@ bool GatherShuffled(const Job& job, std::int64_t begin, std::int64_t end) {
 
 }  // namespace xjit::detail::cpu
 
-#endif  // __x86_64__
+#endif  // XJIT_X86

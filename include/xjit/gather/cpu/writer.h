@@ -23,7 +23,7 @@ struct Lines {
 /// Streams `count` runs of lines, a little of each in turn.
 using StreamFunction = void (*)(const Lines* runs, int count);
 
-#ifdef __x86_64__
+#ifdef XJIT_X86
 
 [[gnu::always_inline]] inline void StreamInTurn(const Lines* runs, int count, auto stream_line) {
   if (count == 1) {
@@ -67,11 +67,11 @@ struct Avx512Line {
   cpu::StreamInTurn(runs, count, Avx512Line());
 }
 
-#endif  // __x86_64__
+#endif  // XJIT_X86
 
 /// Null where ordinary stores are to be used.
 inline StreamFunction ChooseStream([[maybe_unused]] std::size_t output_bytes, [[maybe_unused]] const Machine& machine) {
-#ifdef __x86_64__
+#ifdef XJIT_X86
   if (output_bytes > machine.cache_bytes) {
     if (machine.isa >= Isa::kAvx512) return StreamAvx512;
     if (machine.isa == Isa::kAvx2) return StreamAvx2;
@@ -100,7 +100,7 @@ class Writer {
     if (stream_ == nullptr) return;
     stream_(runs_, run_count_);
     std::memcpy(out_, stage_ + start_, end_ - start_);
-#ifdef __x86_64__
+#ifdef XJIT_X86
     _mm_sfence();  // Streaming stores are not ordered with the ones that tell another thread that we are done.
 #endif
   }
