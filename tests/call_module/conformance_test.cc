@@ -176,7 +176,7 @@ TEST_CASE("A damaged jax.export is refused, or its module lies within it", "[con
       Contents(kData / "containers" / GENERATE("single.jaxexport", "multi_poly.jaxexport", "unchecked.jaxexport"));
   REQUIRE_OK(ReadJaxExport(bytes).status());
   const ModuleCall of_temporary = ReadJaxExport(std::string(bytes))->Call();
-  const std::string reuses_freed_memory(bytes.size(), 'x');
+  [[maybe_unused]] const std::string reuses_freed_memory(bytes.size(), 'x');
   CHECK(of_temporary.module == ReadJaxExport(bytes)->module);
   const auto check = [](std::string_view damaged) {
     const auto exported = ReadJaxExport(damaged);

@@ -120,6 +120,18 @@ TEST_CASE("A zero divisor, and a size that wraps at 32 bits, reject the call") {
   CHECK(absl::StartsWith(Answer(module, "f32[3,0]"), "process_died"));
 }
 
+TEST_CASE("A product of sizes that wraps on its way to a float rejects the call, unless it is unsigned") {
+  const bool is_unsigned = GENERATE(false, true);
+  ModuleBuilder b;
+  Body f(b);
+  const Index type = is_unsigned ? b.Tensor({}, ModuleBuilder::kUi32) : f.Scalar();
+  const Indices sizes = {f.Add("convert_v1", type, {f.Size(0)}), f.Add("convert_v1", type, {f.Size(1)})};
+  f.Add("convert_v1", b.Tensor({}), {f.Add("multiply_v1", type, sizes)});
+  const std::string module = f.Module(0);
+  CHECK(Answer(module, "f32[65536,32767]") == "float32[65536,32767]");
+  CHECK(absl::StartsWith(Answer(module, "f32[65536,65537]"), is_unsigned ? "float32" : "size_overflow"));
+}
+
 TEST_CASE("An op without a rule leaves its sizes unknown, which matters only to an assertion") {
   const bool asserts = GENERATE(false, true);
   ModuleBuilder b;

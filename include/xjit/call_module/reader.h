@@ -8,6 +8,9 @@
 #include <xjit/call_module/bytecode/tables.h>
 #include <xjit/call_module/summary.h>
 
+#include <memory>
+#include <utility>
+
 namespace xjit {
 
 /// Reads only the version and the producer, which works for any bytecode version.
@@ -41,12 +44,15 @@ inline absl::StatusOr<ModuleSummary> ReadModule(const ModuleBytes& bytes) {
                                                                    summary.header.bytecode_version, ", want 0 to 6")),
                              ModuleError::kTooNew);
   }
-  const bytecode::Tables tables(bytes, cursor, static_cast<int>(summary.header.bytecode_version), state,
-                                [&](bool is_type, const bytecode::Entry& entry) {
-                                  bytecode::NoteEntry(is_type, entry, state, detail::TraitsOf(summary));
-                                });
+  bytecode::Tables tables(bytes, cursor, static_cast<int>(summary.header.bytecode_version), state,
+                          [&](bool is_type, const bytecode::Entry& entry) {
+                            bytecode::NoteEntry(is_type, entry, state, detail::TraitsOf(summary));
+                          });
   if (state.ok()) bytecode::Summarize(tables, summary);
   if (!state.ok()) return state.status();
+  if (detail::ModuleTraits& traits = detail::TraitsOf(summary); traits.program != nullptr) {
+    traits.tables = std::make_shared<const bytecode::Tables>(std::move(tables), nullptr);
+  }
   return summary;
 }
 

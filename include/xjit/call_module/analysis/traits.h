@@ -29,12 +29,16 @@ class CodeSet {
 inline constexpr std::size_t kPlatformIndices = 8;
 using PlatformLanes = std::bitset<kPlatformIndices + 1>;
 
+namespace bytecode {
+class Tables;
+}  // namespace bytecode
 namespace shapes {
 struct Program;
 }  // namespace shapes
 
 struct ModuleTraits {
-  /// The ops of a module with dynamic shapes, kept so that evaluating it need not decode them again.
+  /// Of a module with dynamic shapes, kept so that evaluating it need not decode them again.
+  std::shared_ptr<const bytecode::Tables> tables;
   std::shared_ptr<const shapes::Program> program;
   /// For each of the summary's custom calls, where a compiler has to keep it. A clear bit promises nothing: the call
   /// may be unused, or in a branch that folds away.

@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace xjit::detail::bytecode {
@@ -122,6 +123,9 @@ class Tables {
     ReadEntries(Open(*sections[kEntrySizes]), Open(*sections[kEntryData]), visit);
     if (sections[kProperties] && !sections[kProperties]->empty()) ReadProperties(Open(*sections[kProperties]));
   }
+
+  /// The same tables for another reading, with its own faults and allowance. With no `state` they can only be kept.
+  Tables(Tables other, ReadState* state) : Tables(std::move(other)) { state_ = state; }
 
   const char* file() const { return file_; }
   int version() const { return version_; }

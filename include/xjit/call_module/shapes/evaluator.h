@@ -52,9 +52,7 @@ class Evaluator {
  public:
   static Evaluation Run(const ModuleSummary& module, const std::vector<Argument>& arguments) {
     bytecode::ReadState state(module.header.bytes);
-    bytecode::Cursor cursor(module.header.bytes, state);
-    const auto version = static_cast<int>(bytecode::ReadHeader(cursor).bytecode_version);
-    const bytecode::Tables tables(module.header.bytes, cursor, version, state, [](bool, const bytecode::Entry&) {});
+    const bytecode::Tables tables = TablesOf(module, state);
     if (!state.ok() || !ProgramBuilder::CanHold(tables)) return {};
     std::shared_ptr<const Program> program = TraitsOf(module).program;
     if (program == nullptr) {
@@ -79,6 +77,13 @@ class Evaluator {
     Values arguments;
     Values results;
   };
+
+  static bytecode::Tables TablesOf(const ModuleSummary& module, bytecode::ReadState& state) {
+    if (const auto& kept = TraitsOf(module).tables) return {*kept, &state};
+    bytecode::Cursor cursor(module.header.bytes, state);
+    const auto version = static_cast<int>(bytecode::ReadHeader(cursor).bytecode_version);
+    return {module.header.bytes, cursor, version, state, [](bool, const bytecode::Entry&) {}};
+  }
 
   Evaluator(const bytecode::Tables& tables, const Program& program)
       : tables_(tables), program_(program), store_(tables), last_calls_(program_.functions.size()) {}
@@ -118,7 +123,7 @@ class Evaluator {
     if (store_.Spend(numbers) && last && last->arguments == arguments) return last->results;
     const Function& function = program_.functions[index];
     Values results;
-    if (store_.Spend(4 * function.slot_count)) {
+    if (store_.Spend(CostOf(function))) {
       Values frame(function.slot_count);
       std::size_t position = function.position + 1;
       ++open_calls_;
@@ -128,27 +133,37 @@ class Evaluator {
     return last.emplace(LastCall{arguments, std::move(results)}).results;
   }
 
+  /// A call runs each instruction at most once, so it pays for them all at the start.
+  std::size_t CostOf(const Function& function) const {
+    const Instruction& first = program_.instructions[function.position];
+    const Instruction& last = program_.instructions[first.end - 1];
+    const std::size_t operands_and_results = last.first_type + last.result_count - first.first_operand;
+    return first.end - function.position + operands_and_results + 4 * function.slot_count;
+  }
+
   /// Runs from `position` to the region's terminator, and leaves `position` after it.
   Values RunRegion(std::size_t& position, std::size_t end, const Values& arguments, Value* frame) {
     if (++depth_ > kMaxDepth) tables_.state().Fail("calls nest too deeply", nullptr, ModuleError::kOverLimit);
+    if (!tables_.state().ok()) position = end;
     Values results;
     while (position < end) {
       const Instruction& instruction = program_.instructions[position];
-      if (!store_.Spend(1 + instruction.operand_count + instruction.result_count)) {
-        position = end;
-        break;
-      }
       const OpView op(instruction, program_.operands.data() + instruction.first_operand, frame, store_, out_.faults);
       const std::size_t regions = std::exchange(position, instruction.end) + 1;
+      if (instruction.kind < OpKind::kCustomCall && instruction.result_count == 1 && !instruction.holds_call)
+          [[likely]] {
+        Infer(op, 0, frame[instruction.first_result]);
+        continue;
+      }
       if (instruction.kind == OpKind::kReturn) {
         results = OperandsOf(op);
         break;
       }
-      if (instruction.kind == OpKind::kBlockArguments) {
+      if (instruction.kind != OpKind::kBlockArguments) {
+        RunOp(op, regions, frame);
+      } else if (store_.Spend(instruction.result_count)) {  // Regions share their slots, so `CostOf` misses these.
         for (std::size_t i = 0; i < instruction.result_count; ++i)
           frame[instruction.first_result + i] = i < arguments.size() ? arguments[i] : Value();
-      } else {
-        RunOp(op, regions, frame);
       }
     }
     --depth_;
@@ -173,10 +188,10 @@ class Evaluator {
     }
     // An assertion counts wherever it is, even in the body of a reduction.
     while (instruction.holds_call && regions < instruction.end) RunRegion(regions, instruction.end, {}, frame);
-    Define(instruction, frame, [&](std::size_t i, const TensorType& type, Value& result) {
-      result.shape = ResultShape(op, i, type);
-      if (type.element_count > 0 && i == 0) Fold(op, type, result);
-    });
+    // These rules look at every operand for each result. Real ops of these kinds have one result.
+    const std::size_t cost = instruction.kind <= OpKind::kConcatenate ? instruction.operand_count : 0;
+    for (std::size_t i = 0; i < instruction.result_count && store_.Spend(cost); ++i)
+      Infer(op, i, frame[instruction.first_result + i]);
     if (instruction.kind == OpKind::kCustomCall) CheckCustomCall(op, frame);
   }
 
@@ -268,28 +283,40 @@ class Evaluator {
     return value;
   }
 
-  /// Gives each result what its type tells, and then calls `refine(its position, its type, it)`.
-  template <class Refine>
-  void Define(const Instruction& instruction, Value* frame, Refine refine) {
-    // These rules look at every operand for each result. Real ops of these kinds have one result.
-    const bool reads_operands = instruction.kind <= OpKind::kConcatenate;
-    for (std::size_t i = 0; i < instruction.result_count; ++i) {
-      if (i > 0 && !store_.Spend(1 + (reads_operands ? instruction.operand_count : 0))) return;
-      const TensorType& type = store_.Type(program_.operands[instruction.first_type + i]);
-      Value& result = frame[instruction.first_result + i] = type.value;
-      refine(i, type, result);
-      if (type.is_static || out_.has_open_size) continue;
-      out_.has_open_size = !result.ranked || result.shape.Has(kUnknown);
-    }
+  const TensorType& ResultType(const Instruction& instruction, std::size_t i) {
+    return store_.Type(program_.operands[instruction.first_type + i]);
   }
 
+  void NoteIfOpen(const Value& value) {
+    out_.has_open_size = out_.has_open_size || !value.ranked || value.shape.Has(kUnknown);
+  }
+
+  /// Sets the op's result `i` by its rule.
+  [[gnu::always_inline]] void Infer(const OpView& op, std::size_t i, Value& result) {
+    const TensorType& type = ResultType(op.instruction, i);
+    result = type.value;
+    if (type.is_static) {
+      if (type.element_count > 0 && i == 0) {
+        Fold(op, type, result);
+      } else if (op.instruction.kind == OpKind::kConvert && op.Operand(0).from_size) {
+        op.SizesIn(0);  // A size that becomes a float, such as the count in a mean, must not have wrapped either.
+      }
+      return;
+    }
+    result.shape = ResultShape(op, i, type);
+    NoteIfOpen(result);
+  }
+
+  /// Sets the results to `values`, and adds what their types tell.
   void DefineAs(const Instruction& instruction, Value* frame, const Values& values) {
-    Define(instruction, frame, [&](std::size_t i, const TensorType& type, Value& result) {
-      if (i >= values.size()) return;
-      result = values[i];
+    for (std::size_t i = 0; i < instruction.result_count; ++i) {
+      const TensorType& type = ResultType(instruction, i);
+      Value& result = frame[instruction.first_result + i] = i < values.size() ? values[i] : Value();
       if (type.value.ranked) result.shape = Refined(store_, type.value.shape, result.shape);
       result.ranked |= type.value.ranked;
-    });
+      if (!type.is_static) NoteIfOpen(result);
+      if (!store_.Spend(result.shape.size)) return;
+    }
   }
 
   const bytecode::Tables& tables_;

@@ -61,7 +61,8 @@ inline Size FoldElement(const OpView& op, std::int64_t a, std::int64_t b, std::i
 inline void SetElement(Value& result, std::size_t i, Size exact, const TensorType& type) {
   if (!exact.known() || i >= result.elements.size) return;
   const std::int64_t held = type.integer.width == 1 ? exact.value != 0 : Wrapped(exact.value, type.integer);
-  if (held != exact.value && type.integer.width > 1 && result.overflow == 0) result.overflow = exact.value;
+  const bool is_size_type = type.integer.width >= 32 && !type.integer.is_unsigned;  // The others wrap on purpose.
+  if (held != exact.value && is_size_type && result.overflow == 0) result.overflow = exact.value;
   result.elements.data[i] = held;
 }
 
@@ -115,7 +116,9 @@ inline void Fold(const OpView& op, const TensorType& type, Value& result) {
   } else if (kind == OpKind::kConcatenate && op.Integer("dimension", 0) == 0) {
     std::size_t next = 0;
     for (std::size_t i = 0; i < op.instruction.operand_count && next < result.elements.size; ++i) {
-      for (const std::int64_t element : op.Operand(i).elements) SetElement(result, next++, element, type);
+      for (const std::int64_t element : op.Operand(i).elements) {
+        if (next < result.elements.size) result.elements.data[next++] = element;
+      }
     }
   } else if (kind == OpKind::kSlice && result.shape.size == 1) {
     const Size stride = op.List("strides", 2)[0];

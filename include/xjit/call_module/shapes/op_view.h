@@ -18,7 +18,7 @@ namespace xjit::detail::shapes {
 struct Faults {
   std::vector<std::string> failed_assertions;  ///< The first few messages, filled in.
   bool divides_by_zero = false;
-  std::int64_t overflow = 0;     ///< The first number that wrapped around on its way to a shape or an assertion, or 0.
+  std::int64_t overflow = 0;     ///< The first number that wrapped around before it was used as a size, or 0.
   bool splits_a_tensor = false;  ///< Whether a shard_map has a shard that is smaller than the whole.
   std::string broken_op;         ///< What is wrong with the first op whose sizes do not fit.
 };
@@ -38,7 +38,7 @@ class OpView {
     return i < instruction.operand_count ? frame_[operands_[i]] : kAbsentOperand;
   }
 
-  /// The elements of an operand that decides a shape or an assertion.
+  /// The elements of an operand that is used as a size. If they have wrapped around, that is a fault.
   Numbers SizesIn(std::size_t operand) const {
     const Value& value = Operand(operand);
     if (faults.overflow == 0) faults.overflow = value.overflow;
@@ -53,9 +53,9 @@ class OpView {
   }
   std::int64_t Integer(std::string_view name, std::size_t position) const { return List(name, position)[0]; }
 
-  /// Notes that the op breaks. `how` follows its name.
+  /// Notes that the op breaks, unless its sizes were cut short by the allowance. `how` follows its name.
   [[gnu::cold]] void Break(const std::string& how) const {
-    if (!faults.broken_op.empty()) return;
+    if (!faults.broken_op.empty() || !store.tables().state().ok()) return;
     faults.broken_op = Shown(bytecode::Unversioned(store.tables().ops()[instruction.name].name)) + " " + how;
   }
 

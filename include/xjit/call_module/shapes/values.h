@@ -34,7 +34,9 @@ struct Numbers {
     for (const std::int64_t item : *this) found |= item == number;
     return found;
   }
-  friend bool operator==(Numbers a, Numbers b) { return std::equal(a.begin(), a.end(), b.begin(), b.end()); }
+  friend bool operator==(Numbers a, Numbers b) {
+    return a.size == b.size && (a.data == b.data || std::equal(a.begin(), a.end(), b.begin()));
+  }
 };
 
 struct Value {
@@ -92,13 +94,15 @@ class Store {
 
   Numbers Copy(Numbers source) {
     const Numbers copy = New(source.size);
-    std::copy_n(source.data, copy.size, copy.data);
+    for (std::size_t i = 0; i < copy.size; ++i) copy.data[i] = source.data[i];
     return copy;
   }
 
-  const TensorType& Type(std::uint64_t index) {
+  [[gnu::always_inline]] const TensorType& Type(std::uint64_t index) {
     if (index >= types_.size()) return no_tensor_;
-    if (!types_[index]) types_[index] = Decode(tables_.Type(index));
+    if (!types_[index]) [[unlikely]] {
+      types_[index] = Decode(tables_.Type(index));
+    }
     return *types_[index];
   }
 
