@@ -154,7 +154,7 @@ class Command(unittest.TestCase):
         self.assertEqual([report["targets"][name] for name in ("tf-2.19", "tf-2.20")], ["rejected", "accepted"])
         table = self.run_on("check", SINE).stdout
         self.assertIn("tf-2.19  rejected  module_unreadable\ntf-2.20  accepted\n", table)
-        self.assertIn("The oldest release that accepts it is tf-2.20", table)
+        self.assertTrue(table.startswith("The oldest release that accepts it is tf-2.20.\n"))
 
     def test_every_call_of_a_saved_model_is_judged_and_the_worst_decides(self):
         saved = field(1, 1) + field(2, field(2, graph(call(b"a"), in_function=[call(b"b", platform=b"TPU")])))
@@ -223,6 +223,8 @@ class Command(unittest.TestCase):
         report = self.check(SINE, "--target=latest", "--target=2.19", "--target=tf-2.19")
         self.assertEqual(report["verdict"], "rejected")
         self.assertEqual([result["verdict"] for result in report["results"]], ["accepted", "rejected"])
+        plain = self.run_on("check", SINE, "--target=latest", "--target=2.19").stdout
+        self.assertTrue(plain.startswith("rejected on tf-2.19\n"))
         for options in (["--target", ""], ["--target="], ["--target", "--json"], ["--target=latest", "--target", ""]):
             self.assert_refused(self.run_on("check", SINE, *options), "target")
 
@@ -313,6 +315,34 @@ class Command(unittest.TestCase):
         self.assert_refused(self.run_on("check", SINE, "--target=2.9"), "tf-2.19, tf-2.20")
         self.assert_refused(self.run_on("check", SINE, "--platform=gpu"), "CUDA")
         self.assert_refused(self.run_on("check", SINE, "--input=float32[2"), "[2,3]")
+
+    def test_a_misspelt_name_gets_the_nearest_one(self):
+        for option, nearest in {
+            "--target=lastest": "latest",
+            "--target=tf-2,19": "tf-2.19",
+            "--target=tensorflwo-2.21": "tf-2.21",
+            "--target=2.2": "tf-2.20",
+            "--signature=serving-default": "serving_default",
+            "--input=X=uint8[3]": "x",
+        }.items():
+            self.assert_refused(self.run_on("check", self.served(), option), f"did you mean '{nearest}'?")
+        for version in ("2.12", "2.23"):
+            self.assertNotIn("did you mean", self.run_on("check", SINE, "--target", version).stderr)
+
+    def test_inspect_begins_with_the_inputs_as_check_takes_them(self):
+        for content, headline, inputs in (
+            (SINE, "A module\n  takes", "[tensor<3xf32>]"),
+            (CUDA_EXPORT, "A jax.export of f, for [cuda]\n  takes", "[int32[], float32[3]]"),
+            (self.served(), "A SavedModel with 3 call modules\n  on_tpu takes", "[x=uint8[?]]"),
+        ):
+            self.assertTrue(self.run_on("inspect", content).stdout.startswith(f"{headline} {inputs}\n"))
+            self.assertEqual(self.check(content, "--disable-check=platform", "--input", inputs)["verdict"], "accepted")
+        for wrong in ("", "f32[3],", "[3]"):
+            self.assert_refused(self.run_on("check", SINE, "--input", wrong), "want a dtype")
+
+    def test_help_shows_an_example(self):
+        for command in ("check", "inspect"):
+            self.assertIn(f"xjit {command} exported_model", self.run_on(command, "--help").stdout)
 
     def test_names_reach_the_terminal_and_json_as_text(self):
         name = b'\x1b[2J\xff\n"'

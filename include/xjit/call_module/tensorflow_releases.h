@@ -13,6 +13,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -176,6 +177,21 @@ inline std::string ReleaseKey(std::string_view name) {
   return std::string(has_patch ? rest.substr(0, second_dot) : rest);
 }
 
+/// The release that an unknown `key` is a slip for. A version such as 2.12 is taken at its word, and has none.
+inline std::optional<std::string> NearestRelease(const std::string& key) {
+  const std::string version = key.substr(std::min(key.find_first_of("0123456789"), key.size()));
+  if (version.empty()) return NearestName(key, std::array{"latest"});
+  const bool is_well_formed = version[1] == '.' && version.find_first_not_of("0123456789", 2) == version.npos;
+  std::vector<std::string> keys;
+  for (const Release& release : kReleases) {
+    keys.push_back(ReleaseKey(release.name));
+    // YAML reads 2.20 as a number, and passes it on as 2.2.
+    if (keys.back() == version || keys.back() == version + "0") return std::string(release.name);
+  }
+  const std::optional<std::string> nearest = is_well_formed ? std::nullopt : NearestName(version, keys);
+  return nearest ? "tf-" + *nearest : nearest;
+}
+
 /// "tf-2.20 or later" for the oldest release that `suffices`, or a phrase for a future one.
 template <class Predicate>
 std::string FirstReleaseThat(Predicate suffices) {
@@ -197,7 +213,7 @@ inline std::vector<std::string> TensorFlowReleases() {
 }
 
 /// `release` is "tf-2.19", "2.19.1" or the like, or "latest" for the newest that xjit knows. `platform` is CPU, CUDA,
-/// ROCM or TPU, in any letter case. Errors: InvalidArgument, listing the known names.
+/// ROCM or TPU, in any letter case. Errors: InvalidArgument, with the known names and the nearest.
 inline absl::StatusOr<ModuleTarget> TensorFlowTarget(std::string_view release, std::string_view platform = "CPU") {
   namespace tables = detail::call_module;
   const std::string upper = absl::AsciiStrToUpper(absl::StripAsciiWhitespace(detail::AbslView(platform)));
@@ -213,8 +229,10 @@ inline absl::StatusOr<ModuleTarget> TensorFlowTarget(std::string_view release, s
     if (tables::ReleaseKey(row.name) == key) return tables::TargetOf(row, upper);
     known.push_back(row.name);
   }
-  return absl::InvalidArgumentError(
-      absl::StrCat("target: got ", detail::Quoted(release), ", want one of ", detail::Listed(known), ", or latest"));
+  const std::optional<std::string> nearest = tables::NearestRelease(key);
+  return absl::InvalidArgumentError(absl::StrCat("target: got ", detail::Quoted(release), ", want one of ",
+                                                 detail::Listed(known), ", or latest",
+                                                 nearest ? "; did you mean '" + *nearest + "'?" : ""));
 }
 
 }  // namespace xjit

@@ -3,7 +3,6 @@
 #include <xjit/call_module.h>
 
 #include <algorithm>
-#include <iostream>
 #include <utility>
 
 #include "commands/call_module/call_file.h"
@@ -59,10 +58,7 @@ absl::StatusOr<ExitStatus> RunCheck(const CheckArguments& arguments) {
   } else if (arguments.targets.empty()) {
     PrintReleases(*selection, *targets, *best);
   } else {
-    for (const TargetResult& target : *targets) {
-      if (&target != targets->data()) std::cout << '\n';
-      PrintVerdict(*selection, target);
-    }
+    PrintVerdicts(*selection, *targets, verdict);
   }
   if (verdict == CallVerdict::kAccepted) return ExitStatus::kDone;
   return verdict == CallVerdict::kRejected ? ExitStatus::kRejected : ExitStatus::kUnknown;

@@ -82,27 +82,6 @@ std::string ErrorCauses(const Selection& selection, const TargetResult& target) 
   return text;
 }
 
-}  // namespace
-
-void PrintCheckAsJson(const Selection& selection, const std::vector<TargetResult>& targets, CallVerdict verdict) {
-  Json verdicts = Json::object();
-  Json results = Json::array();
-  Json not_served = Json::array();
-  for (const TargetResult& target : targets) {
-    verdicts[target.name()] = NameOf(target.verdict);
-    for (std::size_t i = 0; i < selection.calls.size(); ++i) {
-      const SelectedCall& call = selection.calls[i];
-      (call.decides ? results : not_served).push_back(ResultJson(target.name(), call, target.reports[i]));
-    }
-  }
-  PrintJson({{"verdict", NameOf(verdict)},
-             {"platform", targets[0].validator.target().platform},
-             {"targets", std::move(verdicts)},
-             {"bypasses_signature", selection.bypasses_signature},
-             {"results", std::move(results)},
-             {"not_served", std::move(not_served)}});
-}
-
 void PrintVerdict(const Selection& selection, const TargetResult& target) {
   std::cout << target.name() << " on " << target.validator.target().platform << ": " << NameOf(target.verdict) << '\n';
   if (selection.bypasses_signature) {
@@ -124,16 +103,50 @@ void PrintVerdict(const Selection& selection, const TargetResult& target) {
   }
 }
 
+}  // namespace
+
+void PrintCheckAsJson(const Selection& selection, const std::vector<TargetResult>& targets, CallVerdict verdict) {
+  Json verdicts = Json::object();
+  Json results = Json::array();
+  Json not_served = Json::array();
+  for (const TargetResult& target : targets) {
+    verdicts[target.name()] = NameOf(target.verdict);
+    for (std::size_t i = 0; i < selection.calls.size(); ++i) {
+      const SelectedCall& call = selection.calls[i];
+      (call.decides ? results : not_served).push_back(ResultJson(target.name(), call, target.reports[i]));
+    }
+  }
+  PrintJson({{"verdict", NameOf(verdict)},
+             {"platform", targets[0].validator.target().platform},
+             {"targets", std::move(verdicts)},
+             {"bypasses_signature", selection.bypasses_signature},
+             {"results", std::move(results)},
+             {"not_served", std::move(not_served)}});
+}
+
+void PrintVerdicts(const Selection& selection, const std::vector<TargetResult>& targets, CallVerdict verdict) {
+  if (targets.size() == 1) return PrintVerdict(selection, targets[0]);
+  std::vector<std::string> deciding;
+  for (const TargetResult& target : targets) {
+    if (target.verdict == verdict) deciding.push_back(target.name());
+  }
+  std::cout << NameOf(verdict) << " on " << absl::StrJoin(deciding, ", ") << '\n';
+  for (const TargetResult& target : targets) {
+    std::cout << '\n';
+    PrintVerdict(selection, target);
+  }
+}
+
 void PrintReleases(const Selection& selection, const std::vector<TargetResult>& targets, const TargetResult& best) {
-  std::cout << "release  verdict   errors\n";
+  std::cout << (best.verdict == CallVerdict::kAccepted ? "The oldest release that accepts it is " + best.name()
+                                                       : "No release is known to accept it")
+            << ".\n\nrelease  verdict   errors\n";
   for (const TargetResult& target : targets) {
     std::cout << target.name() << "  " << NameOf(target.verdict) << ErrorCauses(selection, target) << '\n';
   }
-  const bool accepted = best.verdict == CallVerdict::kAccepted;
-  std::cout << (accepted ? "\nThe oldest release that accepts it is " + best.name()
-                         : "\nNo release is known to accept it")
-            << ". For another release's findings and remedies, add --target.\n\n";
+  std::cout << '\n';
   PrintVerdict(selection, best.verdict == CallVerdict::kRejected ? targets.back() : best);
+  std::cout << "\nFor another release's findings and remedies, add --target.\n";
 }
 
 }  // namespace xjit::tools

@@ -20,10 +20,10 @@ struct TargetResult {
 
 void PrintCheckAsJson(const Selection& selection, const std::vector<TargetResult>& targets, CallVerdict verdict);
 
-/// The verdict of one target, with its outputs or its findings.
-void PrintVerdict(const Selection& selection, const TargetResult& target);
+/// The verdict of each named target, with its outputs or its findings. Of several, `verdict` comes first.
+void PrintVerdicts(const Selection& selection, const std::vector<TargetResult>& targets, CallVerdict verdict);
 
-/// A line for each release, and then the verdict of one.
+/// Which release is the oldest to accept the file, a line for each release, and then the verdict of one.
 void PrintReleases(const Selection& selection, const std::vector<TargetResult>& targets, const TargetResult& best);
 
 }  // namespace xjit::tools

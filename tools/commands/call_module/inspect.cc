@@ -63,7 +63,7 @@ std::string Line(const Json& value) {
   return value.is_object() ? "{" + text + "}" : "[" + text + "]";
 }
 
-/// Takes the report field by field, and prints it as one JSON object or as an outline with one field on a line.
+/// Takes the report field by field, and gives it as one JSON object or as an outline with one field on a line.
 class Report {
  public:
   explicit Report(std::string indent = "") : indent_(std::move(indent)) {}
@@ -87,10 +87,8 @@ class Report {
     json_[key].push_back(std::move(item.json_));
   }
 
-  void Print(bool as_json) const {
-    if (as_json) return PrintJson(json_);
-    std::cout << text_;
-  }
+  const Json& json() const { return json_; }
+  const std::string& outline() const { return text_; }
 
  private:
   std::string indent_;
@@ -193,6 +191,33 @@ Report Describe(const CallFile& file, absl::Status& failure) {
   return report;
 }
 
+/// What the file is and what it takes, which is what most readers of `report` want to know.
+std::string Headline(const CallFile& file, const Json& report) {
+  const auto tensors = [](const Json& inputs, const Json& outputs) {
+    return absl::StrCat("  takes ", Line(inputs), "\n  returns ", Line(outputs), "\n");
+  };
+  if (file.kind == CallFile::Kind::kBareModule) {
+    if (report.contains("error")) return "A module that cannot be read: " + Line(report["error"]) + "\n";
+    const Json& main = report["main"];
+    return main.is_null() ? "A module without a main function\n"
+                          : "A module\n" + tensors(main["args"], main["results"]);
+  }
+  if (file.kind == CallFile::Kind::kJaxExport) {
+    return absl::StrCat("A jax.export of ", Line(report["function_name"]), ", for ", Line(report["platforms"]), "\n",
+                        tensors(report["in_avals"], report["out_avals"]));
+  }
+  std::string text = absl::StrCat("A ", Line(report["kind"]), " with ", file.calls.size(),
+                                  file.calls.size() == 1 ? " call module\n" : " call modules\n");
+  for (const ModelSignature& one : file.signatures)
+    absl::StrAppend(&text, "  ", Printable(one.signature.name), " takes ", Line(InputTexts(one.signature)), "\n");
+  return text;
+}
+
+void Print(const CallFile& file, const Report& report, bool as_json) {
+  if (as_json) return PrintJson(report.json());
+  std::cout << Headline(file, report.json()) << '\n' << report.outline();
+}
+
 }  // namespace
 
 absl::StatusOr<ExitStatus> RunInspect(const InspectArguments& arguments) {
@@ -201,7 +226,7 @@ absl::StatusOr<ExitStatus> RunInspect(const InspectArguments& arguments) {
   absl::Status failure;
   const Report report = Describe(*file, failure);
   const bool damaged = CauseOf<ModuleError>(failure) == ModuleError::kDamaged;
-  if (!damaged || file->kind != CallFile::Kind::kBareModule) report.Print(arguments.json);
+  if (!damaged || file->kind != CallFile::Kind::kBareModule) Print(*file, report, arguments.json);
   if (damaged) return WithContext(failure, arguments.file);
   return failure.ok() ? ExitStatus::kDone : ExitStatus::kUnknown;
 }

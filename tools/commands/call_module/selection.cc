@@ -2,8 +2,10 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
+#include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
+#include <xjit/core/status.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -23,7 +25,26 @@ struct UserInputs {
   bool empty() const { return in_order.empty() && named.empty(); }
 };
 
-absl::StatusOr<UserInputs> ParseInputs(const std::vector<std::string>& texts) {
+/// Appends the inputs in `text`, which is one input or a list as `xjit inspect` prints it: "[f32[2,3], i32[]]".
+void AppendItems(absl::string_view text, std::vector<std::string>& items) {
+  text = absl::StripAsciiWhitespace(text);
+  const bool is_list = text.size() > 2 && text.front() == '[' && text.back() == ']' && !absl::ascii_isdigit(text[1]);
+  if (is_list) text = text.substr(1, text.size() - 2);
+  int depth = 0;
+  items.emplace_back();
+  for (const char c : text) {
+    depth += absl::StrContains("[(<", c) - absl::StrContains("])>", c);
+    if (c == ',' && depth == 0) {
+      items.emplace_back();
+    } else if (c != ' ' || !items.back().empty()) {
+      items.back() += c;
+    }
+  }
+}
+
+absl::StatusOr<UserInputs> ParseInputs(const std::vector<std::string>& arguments) {
+  std::vector<std::string> texts;
+  for (const std::string& argument : arguments) AppendItems(argument, texts);
   UserInputs inputs;
   for (const std::string& text : texts) {
     const std::size_t equals = text.rfind('=');
@@ -121,8 +142,11 @@ absl::Status Bind(const UserInputs& inputs, Request& request) {
   for (const auto& [name, type] : inputs.named) {
     const auto found = std::ranges::find(signature.inputs, name, &SignatureInput::name);
     if (found == signature.inputs.end()) {
+      std::vector<std::string_view> names;
+      for (const SignatureInput& input : signature.inputs) names.push_back(input.name);
       return absl::InvalidArgumentError(absl::StrCat("--input: the signature ", signature.name, " has no input \"",
-                                                     name, "\"; it takes ", wanted.empty() ? "none" : wanted));
+                                                     name, "\"; it takes ", wanted.empty() ? "none" : wanted,
+                                                     DidYouMean(name, names)));
     }
     given[found - signature.inputs.begin()] = &type;
   }
@@ -179,10 +203,10 @@ absl::StatusOr<std::vector<SelectedCall>> Follow(const CallFile& file, const std
   return calls;
 }
 
-std::string SignatureNames(const CallFile& file) {
+std::set<std::string> SignatureNames(const CallFile& file) {
   std::set<std::string> names;
   for (const ModelSignature& one : file.signatures) names.insert(one.signature.name);
-  return names.empty() ? "none" : absl::StrJoin(names, ", ");
+  return names;
 }
 
 /// Whether inputs that do not fit the signature are meant for a call inside the model. `calls` have the shapes that
@@ -226,7 +250,7 @@ absl::StatusOr<Selection> SelectBySignature(const CallFile& file, const UserInpu
   }
   if (is_guess)
     return absl::InvalidArgumentError("--input: say with --signature which of these it describes: " +
-                                      SignatureNames(file));
+                                      absl::StrJoin(SignatureNames(file), ", "));
   calls = Follow(file, requests, arguments.all_calls);
   if (!calls.ok()) return calls.status();
   return Selection{*std::move(calls)};
@@ -237,10 +261,11 @@ absl::StatusOr<Selection> SelectBySignature(const CallFile& file, const UserInpu
 absl::StatusOr<Selection> SelectCalls(const CallFile& file, const CheckArguments& arguments) {
   const absl::StatusOr<UserInputs> inputs = ParseInputs(arguments.inputs);
   if (!inputs.ok()) return inputs.status();
-  const auto is_chosen = [&](const ModelSignature& one) { return one.signature.name == arguments.signature; };
-  if (arguments.signature && std::ranges::none_of(file.signatures, is_chosen)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("--signature: got \"", *arguments.signature, "\", and the file has ", SignatureNames(file)));
+  if (const std::set<std::string> names = SignatureNames(file);
+      arguments.signature && !names.contains(*arguments.signature)) {
+    return absl::InvalidArgumentError(absl::StrCat("--signature: got \"", *arguments.signature, "\", and the file has ",
+                                                   names.empty() ? "none" : absl::StrJoin(names, ", "),
+                                                   DidYouMean(*arguments.signature, names)));
   }
   if (!file.signatures.empty()) return SelectBySignature(file, *inputs, arguments);
   if (!inputs->named.empty()) {
