@@ -5,7 +5,6 @@
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
-#include <xjit/core/status.h>
 
 #include <algorithm>
 #include <cstddef>
