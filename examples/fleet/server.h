@@ -3,7 +3,6 @@
 
 #include <arpa/inet.h>
 #include <netinet/in.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,6 +11,10 @@
 #include <random>
 #include <stdexcept>
 #include <string>
+
+#ifdef __linux__
+#include <sys/prctl.h>
+#endif
 
 namespace example {
 
@@ -24,7 +27,9 @@ class Server {
     int input[2], output[2];
     if (pipe(input) != 0 || pipe(output) != 0 || (process_ = fork()) < 0) throw std::runtime_error("cannot fork");
     if (process_ == 0) {
-      prctl(PR_SET_PDEATHSIG, SIGKILL);
+#ifdef __linux__
+      prctl(PR_SET_PDEATHSIG, SIGKILL);  // In case the example itself is killed.
+#endif
       dup2(input[0], STDIN_FILENO);
       dup2(output[1], STDOUT_FILENO);
       close(input[1]);

@@ -13,6 +13,7 @@
 #include <xjit/launch/disk/file.h>
 #include <xjit/launch/disk/folder.h>
 #include <xjit/launch/disk/index.h>
+#include <xjit/launch/disk/lock_file.h>
 #include <xjit/launch/store.h>
 
 #include <cstddef>
@@ -20,7 +21,6 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
-#include <random>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -75,11 +75,12 @@ class DiskStore final : public ExecutableStore {
     absl::StatusOr<detail::File> index = folder->OpenIndex();
     if (!index.ok()) return index.status();
 
-    IndexUpdate update(*folder, *std::move(index));
+    detail::LockFile lock(*std::move(index));
+    IndexUpdate update(*folder, lock.file());
     if (absl::Status status = update.Begin(); !status.ok()) return status;
     update.Remove(*id);
     if (absl::Status status = update.MakeRoom(entry.size(), options_.budget_bytes); !status.ok()) return status;
-    absl::Status status = folder->Write(detail::EntryFile(*id), TemporaryName(), entry);
+    absl::Status status = folder->Write(detail::EntryFile(*id), entry);
     if (status.ok()) update.Add(entry.size());
     update.Commit();
     return status;
@@ -103,28 +104,18 @@ class DiskStore final : public ExecutableStore {
     if (!folder.ok()) return folder.status();
     absl::StatusOr<detail::File> index = folder->OpenIndex();
     if (!index.ok()) return index.status();
-    const absl::StatusOr<bool> locked = index->TryLockByte(detail::CompileLockByte(*id));
+    auto lock = std::make_unique<detail::LockFile>(*std::move(index));
+    const absl::StatusOr<bool> locked = lock->file().TryLockByte(detail::CompileLockByte(*id));
     if (!locked.ok()) return locked.status();
-    return std::unique_ptr<StoreLock>(*locked ? std::make_unique<FileLock>(*std::move(index)) : nullptr);
+    return std::unique_ptr<StoreLock>(*locked ? std::move(lock) : nullptr);
   }
 
  private:
-  struct FileLock final : StoreLock {
-    explicit FileLock(detail::File locked) : file(std::move(locked)) {}
-    detail::File file;
-  };
-
   DiskStore(std::filesystem::path path, const DiskStoreOptions& options) : path_(std::move(path)), options_(options) {}
 
   static absl::Status BadName(const std::string& name) {
     return absl::InvalidArgumentError("got the name " + detail::Quoted(name) +
                                       ", want 16 lowercase hexadecimal digits");
-  }
-
-  /// Random, because process ids repeat across hosts and containers.
-  static std::string TemporaryName() {
-    std::random_device random;
-    return detail::EntryName(std::uniform_int_distribution<std::uint64_t>()(random)) + detail::kTemporarySuffix;
   }
 
   absl::StatusOr<std::string> ReadFile(const std::string& name, std::uint64_t size, bool touch) const {

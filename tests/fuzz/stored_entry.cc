@@ -35,7 +35,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   std::string sealed = detail::EncodeEntry(key, payload);
   const auto opened = detail::ParseEntry(sealed);
   Require(opened.ok() && opened->key == key && opened->payload == payload);
-  sealed[detail::Xxh64(bytes) % sealed.size()] ^= 1;
+  sealed[detail::Xxh3(bytes) % sealed.size()] ^= 1;
   Require(!detail::ParseEntry(sealed).ok());
   return 0;
 }

@@ -95,7 +95,8 @@ TEST_CASE_METHOD(StoreRig, "Lost or damaged bookkeeping, and stray files, stop n
   CHECK(FolderBytes() <= 3500);
 }
 
-TEST_CASE_METHOD(StoreRig, "A new folder is private, and one that others can write is refused unless it is shared") {
+TEST_CASE_METHOD(StoreRig,
+                 "A new folder is private, and one that others can write is refused unless shared (pycuda#54)") {
   REQUIRE(Restart() == "compiled");
   CHECK(fs::status(folder).permissions() == fs::perms(0700));
   CHECK(fs::status(FileOf(Stored(1))).permissions() == fs::perms(0600));
@@ -203,6 +204,23 @@ TEST_CASE_METHOD(StoreRig,
   if (death) CHECK(KillChild(doomed));
   for (const pid_t child : children) CHECK(StatusOfChild(child) == 0);
   CHECK(*compiles.value == 1 + death);
+}
+
+TEST_CASE_METHOD(StoreRig, "A process that forks during a compile and then dies leaves no lock with its child") {
+  const SharedCount parent_died, child_locked;
+  const pid_t parent = InChild([&]() -> bool {
+    const auto lock = store.TryLock(NameOfEntry(1));
+    InChild([&] {
+      parent_died.Await(1);
+      *child_locked.value = store.TryLock(NameOfEntry(1)).value() ? 2 : 1;
+      return true;
+    });
+    _exit(lock.value() ? 0 : 1);  // Without unlocking.
+  });
+  REQUIRE(StatusOfChild(parent) == 0);
+  *parent_died.value = 1;
+  child_locked.Await(1);
+  CHECK(*child_locked.value == 2);
 }
 
 TEST_CASE_METHOD(StoreRig,

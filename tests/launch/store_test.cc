@@ -19,13 +19,18 @@ static_assert(SerializingBackend<StoringBackend> && !SerializingBackend<FakeBack
 
 TEST_CASE("The stable hash gives xxHash's test vectors") {
   std::string bytes;
-  for (std::uint64_t state = 2654435761; bytes.size() < 222; state *= 11400714785074694797U) {
+  for (std::uint64_t state = 2654435761; bytes.size() < 2367; state *= 11400714785074694797U) {
     bytes += static_cast<char>(state >> 56);
   }
   const std::map<std::size_t, std::uint64_t> vectors = {
-      {0, 0xef46db3751d8e999},  {1, 0xe934a84adb052768},  {4, 0x9136a0dca57457ee},  {14, 0x8282dcc4994e35c8},
-      {31, 0x299b39a290e6d783}, {32, 0x18b216492bb44b70}, {33, 0x55c8dc3e578f5b59}, {222, 0xb641ae8cb691c174}};
-  for (const auto& [size, hash] : vectors) CHECK(detail::Xxh64(bytes.substr(0, size)) == hash);
+      {0, 0x2d06800538d394c2},   {1, 0xc44bdff4074eecdb},   {6, 0x27b56a84cd2d7325},    {12, 0xa713daf0dfbb77e7},
+      {24, 0xa3fe70bf9d3510eb},  {48, 0x397da259ecba1f11},  {80, 0xbcdefbbb2c47c90a},   {195, 0xcd94217ee362ec3a},
+      {403, 0xcdeb804d65c6dea4}, {512, 0x617e49599013cb6b}, {2048, 0xdd59e2c3a5f038e0}, {2240, 0x6e73a90539cf2948},
+      {2367, 0xcb37aeb9e5d361ed}};
+  for (const auto& [size, hash] : vectors) {
+    CHECK(detail::Xxh3(bytes.substr(0, size)) == hash);
+    if (size > 240) CHECK(detail::xxh3::Large(bytes.data(), size, detail::xxh3::Accumulate) == hash);
+  }
 }
 
 TEST_CASE_METHOD(StoreRig, "An entry of format version 1 loads, and is what this release writes") {
@@ -140,6 +145,9 @@ TEST_CASE_METHOD(StoreRig, "Every fact of a key is stored, and a new process can
   StoringCache cache(backend, {.store = &store});
   const std::vector<Signature> listed = cache.ListStored().value();
   CHECK(std::ranges::is_permutation(listed, signatures));
+  CHECK(cache.stats().store_errors == 1);
+  CHECK(cache.stats().last_store_error ==
+        "stored entry \"0123456789abcdef\" cannot be listed: it is cut short, at 4 bytes");
   CHECK_OK(cache.WarmUpAndFreeze(listed));
   CHECK(cache.stats().loads == signatures.size());
   CHECK(Cause(StoringCache(backend).ListStored()) == LaunchError::kStoreFailed);
@@ -190,7 +198,7 @@ TEST_CASE_METHOD(StoreRig, "Code for other hardware is a plain miss, and both ar
   CHECK(StoringCache(backend, {.store = &store}).ListStored().value().size() == 1);
 }
 
-TEST_CASE_METHOD(StoreRig, "A store that loses a write, fails or throws fails no call (triton#11512)") {
+TEST_CASE_METHOD(StoreRig, "A store that loses a write, fails or throws fails no call (triton#11512, ccache#68)") {
   struct Faulty final : ExecutableStore {
     absl::StatusOr<std::string> Read(const std::string&) override {
       reads_after_write += written;

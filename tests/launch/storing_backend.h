@@ -98,7 +98,7 @@ struct StoreRig {
   }
 
   fs::path FileOf(const Signature& signature) const {
-    return folder / detail::EntryFile(detail::Xxh64(detail::StableKey(signature, backend.target)));
+    return folder / detail::EntryFile(detail::Xxh3(detail::StableKey(signature, backend.target)));
   }
 
   std::uintmax_t FolderBytes() const {

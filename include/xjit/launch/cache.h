@@ -110,6 +110,7 @@ class CompileCache {
   absl::Status WarmUp(const Signature& signature) { return core_->WarmUp(signature); }
 
   /// What the store holds for this back end's target, in the store's order, to warm up from. It loads nothing.
+  /// An entry whose key cannot be read is left out, and counted as a fault of the store.
   /// Errors: kStoreFailed, also if there is no store.
   absl::StatusOr<std::vector<Signature>> ListStored() const { return core_->ListStored(); }
 

@@ -112,7 +112,7 @@ class CacheContents {
   std::vector<PerConfigState*> Duplicates(const PerConfigState& owner) {
     constexpr int kMostOnEachSide = 8;
     std::vector<PerConfigState*> found;
-    const auto collect = [&](auto it, auto end) {
+    const auto collect = [&](auto it, const auto& end) {
       for (int i = 0; i < kMostOnEachSide && it != end && BytesOf(it->second.config) == BytesOf(owner.config);
            ++i, ++it) {
         found.push_back(&it->second);

@@ -125,7 +125,7 @@ class CacheCore : public std::enable_shared_from_this<CacheCore> {
     DropStates([&] { return contents_.AllStates(); });
   }
 
-  absl::StatusOr<std::vector<Signature>> ListStored() const { return store_.List(); }
+  absl::StatusOr<std::vector<Signature>> ListStored() { return store_.List(); }
 
   void WaitForCompiles() {
     CacheLock lock(mutex_);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 #include <xjit/core/detail/text.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
@@ -17,7 +18,24 @@
 #include <system_error>
 #include <utility>
 
+#if __has_include(<absl/strings/resize_and_overwrite.h>)
+#include <absl/strings/resize_and_overwrite.h>
+#endif
+
 namespace xjit::detail {
+
+/// `fill` writes at most `size` bytes, and returns how many. Only a recent Abseil can skip clearing them first.
+template <class Fill>
+std::string FilledString(std::size_t size, Fill fill) {
+  std::string bytes;
+#if __has_include(<absl/strings/resize_and_overwrite.h>)
+  absl::StringResizeAndOverwrite(bytes, size, [&](char* out, std::size_t) { return fill(out); });
+#else
+  bytes.resize(size);
+  bytes.resize(fill(bytes.data()));
+#endif
+  return bytes;
+}
 
 /// Never NotFound, which to a store means a plain miss.
 inline absl::Status FileError(const char* action, std::string_view name, int error = errno) {
@@ -33,7 +51,12 @@ using FileFacts = struct stat;
 
 /// In nanoseconds.
 inline std::uint64_t ModificationTime(const FileFacts& facts) {
-  return static_cast<std::uint64_t>(facts.st_mtim.tv_sec) * 1'000'000'000 + facts.st_mtim.tv_nsec;
+#ifdef __APPLE__
+  const timespec time = facts.st_mtimespec;
+#else
+  const timespec time = facts.st_mtim;
+#endif
+  return static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec;
 }
 
 class File {
@@ -68,15 +91,19 @@ class File {
 
   /// Fewer bytes if the file ends first.
   absl::StatusOr<std::string> ReadAt(std::uint64_t offset, std::size_t size) const {
-    std::string bytes(size, '\0');
-    std::size_t done = 0;
-    while (done < size) {
-      const ssize_t count = ::pread(descriptor_, bytes.data() + done, size - done, static_cast<off_t>(offset + done));
-      if (count == 0) break;
-      if (count < 0 && errno != EINTR) return detail::FileError("read", name_);
-      if (count > 0) done += count;
-    }
-    bytes.resize(done);
+    absl::Status status;
+    std::string bytes = detail::FilledString(size, [&](char* out) {
+      std::size_t done = 0;
+      while (done < size && status.ok()) {
+        const ssize_t count = ::pread(descriptor_, out + done, std::min(size - done, kLargestTransfer),
+                                      static_cast<off_t>(offset + done));
+        if (count == 0) break;
+        if (count < 0 && errno != EINTR) status = detail::FileError("read", name_);
+        if (count > 0) done += count;
+      }
+      return done;
+    });
+    if (!status.ok()) return status;
     return bytes;
   }
 
@@ -86,8 +113,8 @@ class File {
       return detail::FileError("write", name_, EFBIG);
     }
     for (std::size_t done = 0; done < bytes.size();) {
-      const ssize_t count =
-          ::pwrite(descriptor_, bytes.data() + done, bytes.size() - done, static_cast<off_t>(offset + done));
+      const ssize_t count = ::pwrite(descriptor_, bytes.data() + done, std::min(bytes.size() - done, kLargestTransfer),
+                                     static_cast<off_t>(offset + done));
       if (count < 0 && errno != EINTR) return detail::FileError("write", name_);
       if (count > 0) done += count;
     }
@@ -118,13 +145,22 @@ class File {
   }
 
  private:
+  static constexpr std::size_t kLargestTransfer = 1 << 30;  // macOS refuses 2 GiB in one call.
+
+  /// An open file description lock. The older kind belongs to the process, which loses it by closing any copy.
+#if defined(__APPLE__) && !defined(F_OFD_SETLK)
+  static constexpr int kSetLock = 90;  // Older SDKs do not name it.
+#else
+  static constexpr int kSetLock = F_OFD_SETLK;
+#endif
+
   bool SetLock(short type, off_t offset, off_t size) const {
     struct flock range{};
     range.l_type = type;
     range.l_whence = SEEK_SET;
     range.l_start = offset;
     range.l_len = size;
-    return ::fcntl(descriptor_, F_OFD_SETLK, &range) == 0;
+    return ::fcntl(descriptor_, kSetLock, &range) == 0;
   }
 
   std::string name_;

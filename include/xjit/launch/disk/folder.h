@@ -5,6 +5,7 @@
 #include <absl/strings/str_cat.h>
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xjit/core/detail/text.h>
@@ -31,6 +32,13 @@ inline constexpr char kTemporarySuffix[] = ".xjit-tmp";
 inline constexpr char kIndexFile[] = "xjit.index";
 
 inline std::string EntryFile(std::uint64_t id) { return detail::EntryName(id) + kEntrySuffix; }
+
+/// Random, because process ids repeat across hosts and containers.
+inline std::string NewTemporaryFile() {
+  std::uint64_t id = 0;
+  if (::getentropy(&id, sizeof id) != 0) id = ::getpid();
+  return detail::EntryName(id) + kTemporarySuffix;
+}
 
 /// The number in `name`, if that is exactly an `EntryName` and then `suffix`.
 inline std::optional<std::uint64_t> EntryId(std::string_view name, const char* suffix = "") {
@@ -97,8 +105,9 @@ class Folder {
     return file.ReadAt(0, std::min<std::uint64_t>(size, facts->st_size));
   }
 
-  /// Writes `temporary`, and renames it, so that nobody sees a part of `name`.
-  absl::Status Write(const std::string& name, const std::string& temporary, std::string_view bytes) const {
+  /// Writes a temporary file, and renames it, so that nobody sees a part of `name`.
+  absl::Status Write(const std::string& name, std::string_view bytes) const {
+    const std::string temporary = detail::NewTemporaryFile();
     File file = Create(temporary);
     if (!file.is_open()) return detail::FileError("create", temporary);
     absl::Status status = file.WriteAt(0, bytes);

@@ -12,14 +12,13 @@
 #include <xjit/launch/detail/bytes.h>
 #include <xjit/launch/disk/file.h>
 #include <xjit/launch/disk/folder.h>
-#include <xjit/launch/store/xxh64.h>
+#include <xjit/launch/store/xxh3.h>
 
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <utility>
 
 namespace xjit::detail {
 
@@ -37,8 +36,8 @@ class IndexUpdate {
   /// What an entry takes of the budget. So the index itself fits as well.
   static constexpr std::uint64_t Charge(std::uint64_t size) { return size + kRecordSize; }
 
-  /// Borrows `folder`.
-  IndexUpdate(const Folder& folder, File index) : folder_(folder), file_(std::move(index)) {}
+  /// Borrows both. Other writers wait until `index` is closed.
+  IndexUpdate(const Folder& folder, File& index) : folder_(folder), file_(index) {}
 
   absl::Status Begin() {
     if (absl::Status status = AwaitOtherWriters(); !status.ok()) return status;
@@ -95,7 +94,7 @@ class IndexUpdate {
     std::string header;
     detail::AppendNumber(header, total_);
     detail::AppendNumber(header, folder_.LastChange());
-    detail::AppendNumber(header, detail::Xxh64(header));
+    detail::AppendNumber(header, detail::Xxh3(header));
     return header;
   }
 
@@ -135,7 +134,7 @@ class IndexUpdate {
   }
 
   const Folder& folder_;
-  File file_;
+  File& file_;
   std::uint64_t total_ = 0;
   std::uint64_t records_ = 0;
   bool scanned_ = false;

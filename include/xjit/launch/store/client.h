@@ -2,6 +2,8 @@
 #pragma once
 
 #include <absl/status/statusor.h>
+#include <absl/strings/str_cat.h>
+#include <xjit/core/detail/text.h>
 #include <xjit/launch/cache/backend_call.h>
 #include <xjit/launch/cache_options.h>
 #include <xjit/launch/detail/backoff.h>
@@ -10,7 +12,7 @@
 #include <xjit/launch/store.h>
 #include <xjit/launch/store/entry.h>
 #include <xjit/launch/store/stable_key.h>
-#include <xjit/launch/store/xxh64.h>
+#include <xjit/launch/store/xxh3.h>
 
 #include <atomic>
 #include <chrono>
@@ -115,8 +117,8 @@ class StoreClient {
     }
   }
 
-  /// Skips entries that are for another target, or whose keys cannot be read.
-  absl::StatusOr<std::vector<Signature>> List() const {
+  /// Skips entries that are for another target, and reports those whose keys cannot be read.
+  absl::StatusOr<std::vector<Signature>> List() {
     if (!enabled() || !serializer_.serialize) {
       return detail::LaunchFailure(absl::StatusCode::kFailedPrecondition, LaunchError::kStoreFailed,
                                    "listing needs a store, and a back end with Target, Serialize and Deserialize");
@@ -125,7 +127,13 @@ class StoreClient {
     if (!names.ok()) return detail::WithCause(names.status(), LaunchError::kStoreFailed);
     std::vector<Signature> signatures;
     for (const std::string& name : *names) {
-      if (std::optional<Signature> signature = SignatureOf(name)) signatures.push_back(*std::move(signature));
+      const absl::StatusOr<std::string> key = KeyOf(name);
+      if (key.ok()) {
+        std::optional<Signature> signature = detail::ParseStableKey(*key, serializer_.target);
+        if (signature) signatures.push_back(*std::move(signature));
+      } else if (key.status().code() != absl::StatusCode::kNotFound) {  // Else it was evicted meanwhile.
+        Count(WithContext(key.status(), absl::StrCat("stored entry ", detail::Quoted(name), " cannot be listed")));
+      }
     }
     return signatures;
   }
@@ -142,7 +150,7 @@ class StoreClient {
  private:
   struct NamedKey {
     NamedKey(const Signature& wanted, std::string_view target)
-        : signature(wanted), bytes(detail::StableKey(wanted, target)), name(detail::EntryName(detail::Xxh64(bytes))) {}
+        : signature(wanted), bytes(detail::StableKey(wanted, target)), name(detail::EntryName(detail::Xxh3(bytes))) {}
 
     const Signature& signature;
     std::string bytes;
@@ -160,7 +168,7 @@ class StoreClient {
       }
       return {};
     }
-    if (lookup.bad_entry && *lookup.bad_entry == detail::Xxh64(*entry)) return {};
+    if (lookup.bad_entry && *lookup.bad_entry == detail::Xxh3(*entry)) return {};
 
     absl::StatusOr<EntryView> view = detail::ParseEntry(*entry);
     if (view.ok() && view->key != key.bytes) view = detail::BadEntry("it holds another key");
@@ -168,7 +176,7 @@ class StoreClient {
       return serializer_.deserialize(key.signature, view->payload);
     });
     if (!loaded.ok()) {
-      lookup.bad_entry = detail::Xxh64(*entry);
+      lookup.bad_entry = detail::Xxh3(*entry);
       lookup.outcome = view.ok()
                            ? Report(key, "is refused by the back end", loaded.status(), LaunchError::kEntryRefused)
                            : Report(key, "is damaged", loaded.status(), LaunchError::kBadEntry);
@@ -181,26 +189,33 @@ class StoreClient {
   }
 
   /// An entry's name is the hash of its key, so the key can be checked without reading the rest.
-  std::optional<Signature> SignatureOf(const std::string& name) const {
+  absl::StatusOr<std::string> KeyOf(const std::string& name) const {
     const auto peek = [&](std::size_t size) {
-      return detail::CatchAsStatus("the store", [&] { return options_.store->Peek(name, size); }).value_or("");
+      return detail::CatchAsStatus("the store", [&] { return options_.store->Peek(name, size); });
     };
     constexpr std::size_t kUsualKeyEnd = 4096;
-    std::string start = peek(kUsualKeyEnd);
-    const absl::StatusOr<EntryHeader> header = detail::ParseEntryHeader(start);
-    if (!header.ok()) return std::nullopt;
+    absl::StatusOr<std::string> start = peek(kUsualKeyEnd);
+    if (!start.ok()) return detail::WithCause(start.status(), LaunchError::kStoreFailed);
+    const absl::StatusOr<EntryHeader> header = detail::ParseEntryHeader(*start);
+    if (!header.ok()) return header.status();
     const std::size_t key_end = kEntryHeaderSize + header->key_size;
-    if (start.size() < key_end) start = peek(key_end);
-    if (start.size() < key_end) return std::nullopt;
-    const std::string_view key = std::string_view(start).substr(kEntryHeaderSize, header->key_size);
-    if (detail::EntryName(detail::Xxh64(key)) != name) return std::nullopt;
-    return detail::ParseStableKey(key, serializer_.target);
+    if (start->size() < key_end) start = peek(key_end);
+    if (!start.ok()) return detail::WithCause(start.status(), LaunchError::kStoreFailed);
+    if (start->size() < key_end) return detail::BadEntry("it is cut short, at ", start->size(), " bytes");
+    std::string key = start->substr(kEntryHeaderSize, header->key_size);
+    if (detail::EntryName(detail::Xxh3(key)) != name) return detail::BadEntry("its key does not match its name");
+    return key;
   }
 
-  /// Counts a fault, tells the hook, and returns its description.
+  /// Counts a fault of one key's entry, and returns its description.
   std::string Report(const NamedKey& key, const char* what, const absl::Status& status, LaunchError cause) {
     const absl::Status fault = WithContext(status, absl::StrCat("stored entry ", key.name, " ", what));
-    const absl::Status error = detail::WithCause(WithContext(fault, key.signature.ToString()), cause);
+    Count(detail::WithCause(WithContext(fault, key.signature.ToString()), cause));
+    return std::string(fault.message());
+  }
+
+  /// Also tells the hook.
+  void Count(const absl::Status& error) {
     {
       const std::lock_guard lock(error_mutex_);
       ++errors_;
@@ -211,7 +226,6 @@ class StoreClient {
       return absl::OkStatus();
     };
     detail::CatchAsStatus("the hook", call_hook).IgnoreError();
-    return std::string(fault.message());
   }
 
   const CacheOptions& options_;

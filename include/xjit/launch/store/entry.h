@@ -5,7 +5,7 @@
 #include <absl/strings/str_cat.h>
 #include <xjit/launch/detail/bytes.h>
 #include <xjit/launch/error.h>
-#include <xjit/launch/store/xxh64.h>
+#include <xjit/launch/store/xxh3.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -33,7 +33,7 @@ inline std::string EncodeEntry(std::string_view key, std::string_view payload) {
   entry += key;
   entry.resize(detail::PayloadOffset(key.size()));
   entry += payload;
-  detail::AppendNumber(entry, detail::Xxh64(entry));
+  detail::AppendNumber(entry, detail::Xxh3(entry));
   return entry;
 }
 
@@ -74,7 +74,7 @@ inline absl::StatusOr<EntryView> ParseEntry(std::string_view entry) {
   if (entry.size() != end + kNumberSize) {
     return detail::BadEntry("it has ", entry.size(), " bytes, but its header says ", end + kNumberSize);
   }
-  if (ByteReader(entry.substr(end)).Number() != detail::Xxh64(entry.substr(0, end))) {
+  if (ByteReader(entry.substr(end)).Number() != detail::Xxh3(entry.substr(0, end))) {
     return detail::BadEntry("its checksum is wrong");
   }
   return EntryView{entry.substr(kEntryHeaderSize, header->key_size), entry.substr(offset, header->payload_size)};
