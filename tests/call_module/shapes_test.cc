@@ -34,13 +34,12 @@ class Body {
   }
   Index Doubled(Index x) { return Add("concatenate_v1", Matrix(), {x, x}, {{"dimension", b_.Integer(0)}}); }
 
-  Index Reshaped(Index rows, Index columns) {
+  Index Pair(Index a, Index b) {
     const Index one = b_.Tensor({1}, ModuleBuilder::kI32);
-    const Indices sizes = {Add("reshape_v1", one, {rows}), Add("reshape_v1", one, {columns})};
-    const Index shape =
-        Add("concatenate_v1", b_.Tensor({2}, ModuleBuilder::kI32), sizes, {{"dimension", b_.Integer(0)}});
-    return Add("dynamic_reshape_v1", Matrix(), {0, shape});
+    const Indices sizes = {Add("reshape_v1", one, {a}), Add("reshape_v1", one, {b})};
+    return Add("concatenate_v1", b_.Tensor({2}, ModuleBuilder::kI32), sizes, {{"dimension", b_.Integer(0)}});
   }
+  Index Reshaped(Index rows, Index columns) { return Add("dynamic_reshape_v1", Matrix(), {0, Pair(rows, columns)}); }
 
   void AssertAtLeast(Index a, Index b, const std::string& message = "{0} is below {1}") {
     const Index direction = b_.Attribute("vhlo", Varint(3) + Varint(2));
@@ -130,6 +129,26 @@ TEST_CASE("A product of sizes that wraps on its way to a float rejects the call,
   const std::string module = f.Module(0);
   CHECK(Answer(module, "f32[65536,32767]") == "float32[65536,32767]");
   CHECK(absl::StartsWith(Answer(module, "f32[65536,65537]"), is_unsigned ? "float32" : "size_overflow"));
+}
+
+TEST_CASE("A slice that starts where the data says has the length that is added to its start") {
+  const bool adds = GENERATE(false, true);
+  ModuleBuilder b;
+  Body f(b);
+  const Index pair = b.Tensor({2}, ModuleBuilder::kI32), one = f.Number(1);
+  const Index start = f.Add("einsum_v1", pair, {0, 0});
+  const Index limit = f.Add(adds ? "add_v1" : "multiply_v1", pair, {start, f.Pair(one, f.Size(1))});
+  const Index slice = f.Add("real_dynamic_slice_v1", f.Matrix(), {0, start, limit, f.Pair(one, one)});
+  CHECK(Answer(f.Module(slice), "f32[3,5]") == (adds ? "float32[1,5]" : "float32[?,?]"));
+}
+
+TEST_CASE("A symbolic size passes through a bitcast only if the width stays the same") {
+  const bool narrows = GENERATE(false, true);
+  ModuleBuilder b;
+  Body f(b);
+  f.Add("bitcast_convert_v1",
+        narrows ? b.Tensor({-1, -1, 4}, ModuleBuilder::kF8E4M3) : b.Tensor({-1, -1}, ModuleBuilder::kI32), {0});
+  CHECK(absl::StartsWith(Answer(f.Module(0), "f32[3,5]"), narrows ? "dynamic_shape_left" : "float32[3,5]"));
 }
 
 TEST_CASE("An op without a rule leaves its sizes unknown, which matters only to an assertion") {

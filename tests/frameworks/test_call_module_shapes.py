@@ -46,7 +46,8 @@ def convolve_and_pool(x):
 
 def loops(x):
     total, running = lax.scan(lambda carry, row: (carry + row, carry), jnp.zeros(x.shape[1]), x)
-    return total, lax.cond(x.sum() > 0, lambda y: y.T, lambda y: -y.T, running)
+    row = lax.dynamic_slice_in_dim(x, total.argmax(), 1)
+    return total, row, lax.cond(x.sum() > 0, lambda y: y.T, lambda y: -y.T, running)
 
 
 def nested(x):
@@ -114,6 +115,21 @@ def test_random_inputs_get_the_verdict_and_the_shapes_of_tensorflow(name, tmp_pa
             report = check(tmp_path / file, *[f"--input=float32{shape}" for shape in shapes])
             assert (report["verdict"], report["results"][0].get("outputs")) == expected, (file, shapes, report)
     assert verdicts == {"accepted", "rejected"}
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int32"])
+@pytest.mark.parametrize("spec", ["b, 4", "3, 4"])
+@pytest.mark.parametrize("widens", [False, True])
+def test_a_bitcast_is_accepted_exactly_if_it_runs(dtype, spec, widens, tmp_path):
+    source, target = (dtype, "float32") if widens else ("float32", dtype)
+    cast = jax2tf.convert(lambda x: lax.bitcast_convert_type(x, target), polymorphic_shapes=[spec], with_gradient=False)
+    run = save(tmp_path, cast, [tf.TensorSpec((None if "b" in spec else 3, 4), source)])
+    try:
+        run(np.zeros((3, 4), source))
+        expected = "accepted"
+    except tf.errors.InvalidArgumentError:
+        expected = "rejected"
+    assert check(tmp_path, f"--input={source}[3,4]")["verdict"] == expected
 
 
 def test_the_requirements_are_read_from_what_jax_writes(tmp_path):

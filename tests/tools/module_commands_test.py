@@ -313,6 +313,8 @@ class Command(unittest.TestCase):
 
     def test_bad_arguments_say_what_is_wanted(self):
         self.assert_refused(self.run_on("check", SINE, "--target=2.9"), "tf-2.19, tf-2.20")
+        for two in ("2.22.0,2.19.1", "2.22.0 2.19"):
+            self.assert_refused(self.run_on("check", SINE, "--target", two), "want one of")
         self.assert_refused(self.run_on("check", SINE, "--platform=gpu"), "CUDA")
         self.assert_refused(self.run_on("check", SINE, "--input=float32[2"), "[2,3]")
 

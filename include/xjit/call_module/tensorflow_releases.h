@@ -174,7 +174,8 @@ inline std::string ReleaseKey(std::string_view name) {
   }
   const std::size_t second_dot = rest.find('.', rest.find('.') + 1);
   const bool has_patch = second_dot != rest.npos && rest.find_first_of("0123456789x*", second_dot) == second_dot + 1;
-  return std::string(has_patch ? rest.substr(0, second_dot) : rest);
+  const bool is_list = rest.find_first_of(",; \t\n") != rest.npos;  // Its other releases must not pass for a suffix.
+  return std::string(has_patch && !is_list ? rest.substr(0, second_dot) : rest);
 }
 
 /// The release that an unknown `key` is a slip for. A version such as 2.12 is taken at its word, and has none.

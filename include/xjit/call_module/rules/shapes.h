@@ -98,6 +98,11 @@ inline void ReportFaults(Judgement& j, const shapes::Faults& faults, bool assert
     report(CallCause::kRefinementFailed, "with these sizes, the op " + faults.broken_op,
            "pass sizes that the module was exported for");
   }
+  if (faults.resizes_elements) {
+    report(CallCause::kDynamicShapeLeft,
+           "the runtime cannot derive a symbolic size through a bitcast between types of different widths",
+           "export with fixed sizes, or use shifts and masks in place of the bitcast");
+  }
 }
 
 /// Requires: the runtime refines this call's shapes.

@@ -39,6 +39,7 @@ enum class OpKind : std::uint8_t {
   // Ops that only have shapes.
   kLikeOperands,  ///< Each result has the shape of the operand in its position.
   kLikeSecondOperand,
+  kBitcast,
   kDynamicIota,
   kDynamicBroadcast,
   kDynamicReshape,
@@ -80,7 +81,7 @@ struct KindOfOp {
 inline constexpr auto kKindsOfOps = [] {
   using enum OpKind;
   return std::to_array<KindOfOp>({
-      {"abs"}, {"add", kAdd}, {"and", kAnd}, {"atan2"}, {"bitcast_convert", kLikeOperands},
+      {"abs"}, {"add", kAdd}, {"and", kAnd}, {"atan2"}, {"bitcast_convert", kBitcast},
       {"broadcast_in_dim", kBroadcast}, {"case", kBranch}, {"cbrt"}, {"ceil"}, {"cholesky", kLikeOperands},
       {"clamp", kClamp}, {"compare", kCompare}, {"complex"}, {"concatenate", kConcatenate}, {"constant", kConstant},
       {"convert", kConvert}, {"convolution", kConvolution}, {"cosine"}, {"count_leading_zeros"}, {"divide", kDivide},

@@ -28,6 +28,9 @@ class ShapeRules {
         return SetAll(ShapeOf(result_));
       case kLikeSecondOperand:
         return SetAll(ShapeOf(1));
+      case kBitcast:
+        op_.faults.resizes_elements |= op_.Operand(0).ranked && ShapeOf(0).size != shape_.size && shape_.size > 0;
+        return SetAll(ShapeOf(0));
       case kDynamicIota:
         return SetAll(op_.SizesIn(0));
       case kDynamicBroadcast:
@@ -117,8 +120,10 @@ class ShapeRules {
   }
 
   void Slice(Numbers start, Numbers limit, Numbers strides) {
+    const Numbers lengths = op_.Addend(2, 1);  // A slice may start where the data says, and have a known length.
     for (std::size_t axis = 0; axis < shape_.size; ++axis) {
-      Set(axis, FloorDivide(Size(limit[axis]) - start[axis] + strides[axis] - 1, strides[axis]));
+      const Size length = axis < lengths.size ? lengths[axis] : Size(limit[axis]) - start[axis];
+      Set(axis, FloorDivide(length + strides[axis] - 1, strides[axis]));
     }
   }
 

@@ -7,6 +7,7 @@
 #include <xjit/call_module/shapes/values.h>
 #include <xjit/core/detail/text.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -18,9 +19,10 @@ namespace xjit::detail::shapes {
 struct Faults {
   std::vector<std::string> failed_assertions;  ///< The first few messages, filled in.
   bool divides_by_zero = false;
-  std::int64_t overflow = 0;     ///< The first number that wrapped around before it was used as a size, or 0.
-  bool splits_a_tensor = false;  ///< Whether a shard_map has a shard that is smaller than the whole.
-  std::string broken_op;         ///< What is wrong with the first op whose sizes do not fit.
+  std::int64_t overflow = 0;      ///< The first number that wrapped around before it was used as a size, or 0.
+  bool splits_a_tensor = false;   ///< Whether a shard_map has a shard that is smaller than the whole.
+  bool resizes_elements = false;  ///< Whether a bitcast to another width has a size that its type leaves open.
+  std::string broken_op;          ///< What is wrong with the first op whose sizes do not fit.
 };
 
 class OpView {
@@ -43,6 +45,22 @@ class OpView {
     const Value& value = Operand(operand);
     if (faults.overflow == 0) faults.overflow = value.overflow;
     return value.elements;
+  }
+
+  /// If operand `sum` is operand `base` plus something, the elements of that something. Only the last few ops are
+  /// searched.
+  Numbers Addend(std::size_t sum, std::size_t base) const {
+    constexpr int kReach = 64;
+    if (std::max(sum, base) >= instruction.operand_count) return {};
+    const Instruction* earlier = &instruction;
+    for (int left = kReach; left > 0 && (--earlier)->kind != OpKind::kFunction; --left) {
+      if (earlier->result_count != 1 || earlier->first_result != operands_[sum]) continue;
+      const std::uint32_t* terms = operands_ - (instruction.first_operand - earlier->first_operand);
+      const bool adds_to_base =
+          earlier->kind == OpKind::kAdd && earlier->operand_count == 2 && terms[0] == operands_[base];
+      return adds_to_base ? OpView(*earlier, terms, frame_, store, faults).SizesIn(1) : Numbers();
+    }
+    return {};
   }
 
   bytecode::OpFields Fields() const { return {store.tables(), instruction.dictionary, instruction.properties}; }
