@@ -281,6 +281,55 @@ TEST_CASE("A cluster lies in one loop, and no path returns to it through one") {
   CHECK(Cause({"x In", "e Enter1 x", "f Enter2 x", "a Neg e [c", "b Neg f [c"}) == ClusterError::kAcrossLoops);
 }
 
+TEST_CASE("A cluster may hold a whole loop or branch, if the compiler takes control flow") {
+  const auto outcome = [](ClusteredGraph given, const std::string& outside, const std::string& fetched = "x") {
+    for (NodeId node = 1; node < given.tags.size(); ++node) given.tags[node].cluster = "c";
+    given.tags[given.Find(outside)].cluster = "";
+    given.fetched = {{given.Find(fetched)}};
+    CHECK_FALSE(given.Plan().ok());
+    given.whole_control_flow = true;
+    return Cause(given);
+  };
+  const ClusteredGraph loop = {"x In",       "e Enter x", "m Merge e n", "more Less m", "s Switch m more",
+                               "i View s:1", "n Next i",  "done Exit s", "y Neg done"};
+  CHECK(outcome(loop, "x", "y") == std::nullopt);
+  CHECK(outcome(loop, "y") == std::nullopt);
+  for (const char* part : {"e", "m", "more", "s", "i", "n", "done"}) CHECK(outcome(loop, part).has_value());
+  CHECK(outcome(loop, "x", "i").has_value());
+
+  const ClusteredGraph branch = {"x In", "s Switch x x", "f Neg s", "t Add s:1 x", "m Merge f t", "y Neg m"};
+  CHECK(outcome(branch, "y") == std::nullopt);
+  for (const char* part : {"s", "f", "t", "m"}) CHECK(outcome(branch, part) == ClusterError::kAcrossConditions);
+  CHECK(outcome(branch, "x", "t") == ClusterError::kAcrossConditions);
+}
+
+TEST_CASE("In a program order, a launch moves no access to state past another") {
+  const auto outcome = [](ClusteredGraph given) {
+    CHECK(Outcome(given) == "c=");
+    given.order = ExecutionOrder::kProgram;
+    return Outcome(given);
+  };
+  CHECK(outcome({"v Var", "a Read v [c", "w Write v", "b Read v [c"}) ==
+        "cluster c would wait for itself: a (in c) -> w -> b (in c), given the rules `effect` and `order`");
+  CHECK(outcome({"v Var", "a Read v [c", "r Read v", "b Read v [c"}) == "c=");
+  CHECK(outcome({"v Var", "u Var", "a Read v [c", "w Write u", "b Read v [c"}) == "c=");
+  CHECK(outcome({"v Var", "a Read v [c", "anything Write", "b Read v [c"}) != "c=");
+  CHECK(outcome({"x In", "a Neg x [c", "w Inplace x", "b Neg x [c"}) != "c=");
+
+  ClusteredGraph late = {"v Var", "a Const [c", "w Write v", "b Read v [c"};
+  late.order = ExecutionOrder::kProgram;
+  CHECK(Names(late, late.Plan()->order()) == Strings{"v", "w", "a", "b"});
+}
+
+TEST_CASE("Unless the rules say otherwise, whatever takes a handle may write it, in a program order") {
+  const ClusteredGraph given = {"v Var", "a Read v [c", "w Write v", "b Read v [c"};
+  const auto shared = given.Rules();
+  EncapsulationRules rules{.cluster = shared.cluster, .variable = shared.variable};
+  CHECK(CauseOf<ClusterError>(PlanEncapsulation(given.graph, rules).status()) == ClusterError::kReentered);
+  rules.order = ExecutionOrder::kDataflow;
+  CHECK(PlanEncapsulation(given.graph, rules).ok());
+}
+
 TEST_CASE("A malformed graph or rule is an error of another kind than a refusal") {
   const auto cause = [](const ClusteredGraph& given) { return CauseOf<GraphError>(given.Plan().status()); };
   CHECK(cause({"a Neg b [c", "b Neg a [c"}) == GraphError::kCycle);

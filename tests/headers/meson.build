@@ -3,6 +3,7 @@ public_headers = {
   'call_module.h': [],
   'dedup.h': [],
   'disk_store.h': [],
+  'cluster.h': [],
   'encapsulate.h': [],
   'gather.h': [],
   'launch.h': [],

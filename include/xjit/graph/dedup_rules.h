@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/hash/hash.h>
+#include <xjit/graph/effect.h>
 #include <xjit/graph/graph.h>
 #include <xjit/graph/predicates.h>
 
@@ -26,12 +27,6 @@ template <class G>
 concept DedupGraph =
     Graph<G> &&
     HashableAttributes<std::remove_cvref_t<decltype(GraphTraits<G>::Attributes(std::declval<const G&>(), NodeId{}))>>;
-
-/// What decides whether a node runs before or after a write.
-enum class ExecutionOrder {
-  kProgram,   ///< More than the edges, such as its place in a list of instructions.
-  kDataflow,  ///< The data and control edges alone.
-};
 
 /// Why a node does not merge.
 enum class Hold : std::uint8_t {

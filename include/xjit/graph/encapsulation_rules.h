@@ -4,6 +4,7 @@
 #include <absl/status/status.h>
 #include <xjit/graph/control_flow.h>
 #include <xjit/graph/device_name.h>
+#include <xjit/graph/effect.h>
 #include <xjit/graph/graph.h>
 #include <xjit/graph/predicates.h>
 
@@ -77,6 +78,12 @@ concept DeviceRule = PlacementDevice<DeviceGivenBy<F>>;
 template <class F>
 concept ControlFlowRule = RuleGiving<F, ControlFlow, NodeId>;
 
+/// The default of `effect`: a node updates the variables whose handles it takes, unless it passes a handle on.
+struct UpdatesItsHandles {};
+
+template <class F>
+concept EffectRule = std::same_as<F, UpdatesItsHandles> || RuleGiving<F, Effect, NodeId>;
+
 /// Not any number: a predicate's `true` would name node 1.
 template <class F>
 concept VariableRule = std::same_as<std::remove_cvref_t<std::invoke_result_t<const F&, Value>>, NodeId>;
@@ -89,7 +96,8 @@ template <detail::RuleGiving<std::string_view, NodeId> Cluster,
           std::invocable<NodeId> Assigned = Never, detail::VariableRule Variable = detail::NoVariables,
           std::predicate<NodeId, std::size_t> NeedsConstant = Never,
           std::predicate<NodeId, std::size_t> ReadsOnlyShape = Never,
-          detail::ControlFlowRule ControlFlowOf = detail::Nothing<ControlFlow>>
+          detail::ControlFlowRule ControlFlowOf = detail::Nothing<ControlFlow>,
+          detail::EffectRule EffectOf = detail::UpdatesItsHandles>
 struct EncapsulationRules {
   using Device = detail::DeviceGivenBy<Requested>;
 
@@ -107,12 +115,18 @@ struct EncapsulationRules {
   ReadsOnlyShape reads_only_shape = {};
   /// (node): its `ControlFlow`, which is `{}` for an ordinary node. Required if the graph has back edges.
   ControlFlowOf control_flow = {};
+  /// (node): its `Effect` on state. By default it updates each variable whose handle it takes and does not pass on.
+  EffectOf effect = {};
   /// Pairs of nodes that must share a device.
   std::vector<std::pair<NodeId, NodeId>> colocated = {};
   /// Values that the caller fetches. A member's becomes a result even if no node reads it.
   std::vector<Value> fetched = {};
   /// Settles conflicting requests instead of refusing them.
   bool soft_placement = false;
+  /// In a program order, reads and writes of one variable keep the order of their nodes' numbers without an edge.
+  ExecutionOrder order = ExecutionOrder::kProgram;
+  /// The compiler takes dataflow control flow, so a cluster may hold the whole of a loop or of a branch.
+  bool whole_control_flow = false;
 };
 
 }  // namespace xjit

@@ -24,6 +24,13 @@ class Deadness {
   /// Loop 0 is the graph outside all loops.
   using LoopId = std::uint32_t;
 
+  /// How often something happens: in each iteration of `loop` in which `condition` holds.
+  struct When {
+    LoopId loop = 0;
+    Conditions::Id condition = Conditions::kAlways;
+    friend bool operator==(When, When) = default;
+  };
+
   /// `order` is topological. Errors: kMalformed for control flow that contradicts the edges, kTooLarge.
   template <Graph G, class ControlFlowOf>
   static absl::StatusOr<Deadness> Find(const G& graph, absl::Span<const NodeId> order, const ControlFlowOf& flow_of) {
@@ -40,14 +47,31 @@ class Deadness {
   ControlFlow::Kind kind(NodeId node) const { return nodes_[node].kind; }
   /// For an Enter or an Exit, the loop that it enters or leaves.
   LoopId loop(NodeId node) const { return nodes_[node].loop; }
+  /// Whether it is control flow, or an end of a back edge.
+  bool steers(NodeId node) const { return nodes_[node].steers; }
 
-  /// A launch node runs once for all its members, so they must all run equally often.
+  /// When the node starts, when it ends, and when one of its outputs is there.
+  When Before(NodeId node) const { return {LoopAround(node, ControlFlow::kEnter), nodes_[node].condition}; }
+  When After(NodeId node) const { return {LoopAround(node, ControlFlow::kExit), nodes_[node].condition}; }
+  template <class ControlFlowOf>
+  When Of(Value value, const ControlFlowOf& flow_of) {
+    return {After(value.node).loop, ConditionOf(value, flow_of)};
+  }
+  bool Implies(When a, When b) {
+    return a.loop == b.loop && conditions_.Both(a.condition, b.condition) == a.condition && !conditions_.exhausted();
+  }
+
+  /// Notes that the node's cluster holds the whole of each loop and branch that it has a part of.
+  void Enclose(NodeId member) { nodes_[member].enclosed = true; }
+  bool enclosed(NodeId node) const { return nodes_[node].enclosed; }
+
+  /// A launch node runs once for all its members, so unless they are enclosed they must all run equally often.
   /// Errors: kAcrossLoops, else kAcrossConditions, else kUnsupported.
   template <Graph G>
   absl::Status Check(const G& graph, const Clusters& clusters) {
     const auto first_member_where = [&](auto wrong) {
       for (NodeId node = 0; node < nodes_.size(); ++node) {
-        if (clusters.Has(node) && wrong(nodes_[node], nodes_[clusters.Leader(node)])) return node;
+        if (clusters.Has(node) && !enclosed(node) && wrong(nodes_[node], nodes_[clusters.Leader(node)])) return node;
       }
       return kNoNode;
     };
@@ -82,7 +106,7 @@ class Deadness {
     LoopId loop = 0;
     Conditions::Id condition = Conditions::kAlways;
     ControlFlow::Kind kind = ControlFlow::kNone;
-    bool steers = false;  // It is control flow, or an end of a back edge.
+    bool steers = false, enclosed = false;
   };
   struct Loop {
     LoopId outer;
@@ -90,6 +114,10 @@ class Deadness {
   };
 
   explicit Deadness(std::size_t count) : nodes_(count), conditions_(kStepsPerNode * count + kSpareSteps) {}
+
+  LoopId LoopAround(NodeId node, ControlFlow::Kind crossing) const {
+    return kind(node) == crossing ? loops_[loop(node)].outer : loop(node);
+  }
 
   template <class ControlFlowOf>
   Conditions::Id ConditionOf(Value value, const ControlFlowOf& flow_of) {
@@ -111,7 +139,7 @@ class Deadness {
       if (detail::IsBackEdge(graph, from, id)) {
         carried = node.steers = nodes_[from].steers = true;
       } else {
-        node.loop = std::max(node.loop, kind(from) == ControlFlow::kExit ? loops_[loop(from)].outer : loop(from));
+        node.loop = std::max(node.loop, After(from).loop);
       }
     });
     if (carried && node.loop == 0) {

@@ -4,6 +4,7 @@
 #include <absl/types/span.h>
 #include <xjit/graph/graph.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <numeric>
 #include <vector>
@@ -27,6 +28,14 @@ class NodeLists {
   std::size_t size() const { return starts_.size() - 2; }
   absl::Span<const NodeId> operator[](std::size_t list) const {
     return {nodes_.data() + starts_[list], starts_[list + 1] - starts_[list]};
+  }
+
+  template <class Key>
+  void SortEach(Key key) {
+    for (std::size_t list = 0; list < size(); ++list) {
+      if (starts_[list + 1] - starts_[list] < 2) continue;
+      std::ranges::sort(nodes_.begin() + starts_[list], nodes_.begin() + starts_[list + 1], {}, key);
+    }
   }
 
  private:

@@ -16,6 +16,14 @@
 
 namespace xjit::detail {
 
+template <class Rules>
+std::optional<typename Rules::Device> RequestOf(const Rules& rules, NodeId node) {
+  if constexpr (!std::same_as<decltype(rules.assigned_device), Never>) {
+    if (std::optional<typename Rules::Device> assigned = rules.assigned_device(node)) return assigned;
+  }
+  return rules.device(node);
+}
+
 /// "variable v is on /device:CPU:1".
 template <Graph G, class Device>
 std::string DescribeRequest(const G& graph, const DeviceRequest<Device>& request) {
@@ -108,19 +116,12 @@ class Placer {
     return groups;
   }
 
-  std::optional<Device> DeviceOf(NodeId node) const {
-    if constexpr (!std::same_as<decltype(rules_.assigned_device), Never>) {
-      if (std::optional<Device> assigned = rules_.assigned_device(node)) return assigned;
-    }
-    return rules_.device(node);
-  }
-
   /// Fills `requests_`, the variables' first. A variable's users outside the cluster count too, since they may be what
   /// decides where it lives. One that conflicts with the variable's own device is ignored, as the placer ignores it.
   void CollectRequests(absl::Span<const NodeId> tied, absl::Span<const NodeId> users) {
     requests_.clear();
     const auto add = [&](NodeId node, Tie tie) {
-      std::optional<Device> device = DeviceOf(node);
+      std::optional<Device> device = detail::RequestOf(rules_, node);
       if (!device) return false;
       requests_.push_back({node, tie, *std::move(device)});
       return true;

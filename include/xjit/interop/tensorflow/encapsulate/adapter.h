@@ -171,6 +171,7 @@ class ClusteredGraph {
         .colocated = colocated_,
         .fetched = *std::move(fetched),
         .soft_placement = soft_placement,
+        .order = ExecutionOrder::kDataflow,
     };
     return xjit::PlanEncapsulation(*this, rules);
   }
