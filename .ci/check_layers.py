@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-COMPONENTS = {"gather", "graph", "launch", "call_module"}
+COMPONENTS = {"gather", "lookup", "graph", "launch", "call_module"}
+BUILT_ON = {"lookup": {"gather"}, "interop": COMPONENTS}
 FRONT_HEADERS = {"cluster": "graph", "dedup": "graph", "disk_store": "launch", "encapsulate": "graph", "version": "core"}
 OPTIONAL_LIBRARY = re.compile(r"(unsupported/)?Eigen/|dlpack/|google/protobuf/|flatbuffers/|nlohmann/|CLI/")
 CUDA_HEADER = re.compile(r"cuda|cub/|thrust/|.*\.cuh$")
@@ -36,7 +37,7 @@ def include_fault(header: str, included: str) -> str | None:
     if OPTIONAL_LIBRARY.match(included) and layer != "interop":
         return "only interop includes an optional library"
     if included.startswith("xjit/"):
-        allowed = {layer, "core"} | (COMPONENTS if layer == "interop" else set())
+        allowed = {layer, "core"} | BUILT_ON.get(layer, set())
         return None if layer_of(included) in allowed else f"{layer} may not include {layer_of(included)}"
     if ".." in included or included.startswith(("tools/", "tests/", "examples/", "bench/")):
         return "the library includes nothing of the project's outside include/"

@@ -5,6 +5,7 @@ example_dep = declare_dependency(
 )
 
 subdir('gather')
+subdir('lookup')
 subdir('graph')
 subdir('launch')
 subdir('fleet')

@@ -31,6 +31,7 @@ programs = {}
 
 subdir('core')
 subdir('gather')
+subdir('lookup')
 subdir('graph')
 subdir('launch')
 subdir('call_module')

@@ -1,7 +1,7 @@
 // The gradient's bits where addition is not commutative, or differs between threads. This file is built optimized,
 // because it is vectorized loops that order their operands differently.
 #include <absl/functional/function_ref.h>
-#include <xjit/core/detail/float16.h>
+#include <xjit/core/float16.h>
 #include <xjit/gather.h>
 
 #include <algorithm>
@@ -66,7 +66,7 @@ T Holding(float value) {
 }
 
 TEMPLATE_TEST_CASE("Where two NaNs meet, the gradient has the same bits for any thread count", "", float, double,
-                   detail::Float16, std::complex<float>, Metres) {
+                   Float16, std::complex<float>, Metres) {
   constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
   InTurn executor{GENERATE(1, 2, 3, 4)};
   CHECK(MatchesReference(executor, Holding<TestType>(kNan), Holding<TestType>(-kNan), Holding<TestType>(1)));

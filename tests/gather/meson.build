@@ -24,8 +24,9 @@ programs += {
 }
 
 if have_cuda
+  has_gpu = executable('has_gpu', 'has_gpu.cu')
   device_test = executable('gather_cuda_test', 'cuda_test.cu', 'cuda_halves_test.cu', 'runners/cuda_device.cu',
                            dependencies: test_dep, objects: suite)
   test('gather_cuda', find_program('run_on_gpu'), suite: 'gpu', timeout: 1800,
-       args: [executable('has_gpu', 'has_gpu.cu'), device_test, fs.is_dir(shared_data) ? '' : '~[conformance]'])
+       args: [has_gpu, device_test, fs.is_dir(shared_data) ? '' : '~[conformance]'])
 endif

@@ -7,6 +7,7 @@ public_headers = {
   'encapsulate.h': [],
   'gather.h': [],
   'launch.h': [],
+  'lookup.h': [],
   'version.h': [],
   'interop/dlpack.h': [dlpack],
   'interop/eigen.h': [eigen],

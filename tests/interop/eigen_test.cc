@@ -1,4 +1,4 @@
-#include <xjit/core/detail/float16.h>
+#include <xjit/core/float16.h>
 #include <xjit/gather.h>
 #include <xjit/interop/eigen.h>
 
@@ -93,8 +93,8 @@ void CheckConversions() {
 }
 
 TEST_CASE("The 16-bit floats convert as Eigen's do, ties and subnormals included") {
-  CheckConversions<detail::Float16, Eigen::half>();
-  CheckConversions<detail::BFloat16, Eigen::bfloat16>();
+  CheckConversions<Float16, Eigen::half>();
+  CheckConversions<BFloat16, Eigen::bfloat16>();
 }
 
 }  // namespace

@@ -27,6 +27,7 @@ class HostQueue {
  public:
   template <class T>
   using Native = T;
+  static constexpr std::size_t kMaxKernelBytes = 32764;
 
   explicit HostQueue(const detail::cuda::Limits& limits, Order order = Order::kBackwards)
       : limits_(limits), order_(order) {}
@@ -36,12 +37,15 @@ class HostQueue {
   void Zero(void* memory, std::size_t bytes) { std::memset(memory, 0, bytes); }
   void CopyToHost(void* to, const void* from, std::size_t bytes) { std::memcpy(to, from, bytes); }
   void Wait() {}
+  int launches() const { return launches_; }
   bool CanReach(const void* memory) const { return memory != unreachable_; }
   void MakeUnreachable(const void* memory) { unreachable_ = memory; }
 
   /// Refuses what a device would.
   template <class Kernel>
   void Launch(const Kernel& kernel) {
+    static_assert(sizeof kernel <= kMaxKernelBytes);
+    ++launches_;
     const auto [blocks, threads, shared_bytes] = kernel.geometry();
     if (blocks < 1 || blocks >= (1LL << 31) || threads < 1 || threads > Kernel::kThreads ||
         shared_bytes > limits_.shared_bytes) {
@@ -53,10 +57,14 @@ class HostQueue {
     for (const std::uint32_t block : InOrder(blocks)) {
       std::fill(shared.begin(), shared.end(), std::byte{0xCD});
       const auto size = static_cast<std::uint32_t>(threads);
-      if constexpr (detail::cuda::HasBarrier<Kernel>) {
-        for (const std::uint32_t lane : lanes) kernel.Prepare({block, lane, size, shared.data()});
+      if constexpr (detail::cuda::RunsInSteps<Kernel>) {
+        kernel.RunBlock({block, size, shared.data(), lanes.data()});
+      } else {
+        if constexpr (detail::cuda::HasBarrier<Kernel>) {
+          for (const std::uint32_t lane : lanes) kernel.Prepare({block, lane, size, shared.data()});
+        }
+        for (const std::uint32_t lane : lanes) kernel.Run({block, lane, size, shared.data()});
       }
-      for (const std::uint32_t lane : lanes) kernel.Run({block, lane, size, shared.data()});
     }
   }
 
@@ -92,6 +100,7 @@ class HostQueue {
   Order order_;
   const void* unreachable_ = nullptr;
   bool valid_ = true;
+  int launches_ = 0;
 };
 
 }  // namespace xjit::testing

@@ -5,8 +5,8 @@
 #include <dlpack/dlpack.h>
 #include <sys/mman.h>
 #include <unistd.h>
-#include <xjit/core/detail/float16.h>
 #include <xjit/core/detail/host_device.h>
+#include <xjit/core/float16.h>
 #include <xjit/core/shape.h>
 
 #include <cstddef>
@@ -89,9 +89,9 @@ class Tensor {
   /// Integer types take the low bytes of `value`.
   template <class Number>
   void Set(std::int64_t i, Number value) const {
-    if (type_.code == kDLBfloat) return Put(i, detail::BFloat16(value));
+    if (type_.code == kDLBfloat) return Put(i, BFloat16(value));
     if (type_.code != kDLFloat) return Put(i, static_cast<std::int64_t>(value));
-    if (type_.bits == 16) return Put(i, detail::Float16(value));
+    if (type_.bits == 16) return Put(i, Float16(value));
     return type_.bits == 32 ? Put(i, static_cast<float>(value)) : Put(i, static_cast<double>(value));
   }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/status/status.h>
+#include <absl/status/statusor.h>
 #include <absl/types/span.h>
 #include <xjit/gather/cuda/queue.h>
 #include <xjit/gather/detail/buffers.h>
@@ -58,9 +59,9 @@ absl::Status ResetSlot(Q& queue, GatherErrorSlot* slot) {
   return queue.status();
 }
 
-/// Waits for the queue, and takes the error out of `slot`.
+/// Waits for the queue, and takes the report out of `slot`.
 template <Queue Q>
-absl::Status TakeStatus(Q& queue, const GatherPlan& plan, GatherErrorSlot* slot) {
+absl::StatusOr<GatherErrorSlot> TakeReport(Q& queue, GatherErrorSlot* slot) {
   if (slot == nullptr) return RefuseNullSlot();
   GatherErrorSlot copy;
   queue.CopyToHost(&copy, slot, sizeof copy);
@@ -70,7 +71,14 @@ absl::Status TakeStatus(Q& queue, const GatherPlan& plan, GatherErrorSlot* slot)
     queue.Zero(slot, sizeof *slot);
     queue.Wait();  // The caller may use the slot on another stream next.
   }
-  return detail::FirstError({queue.status(), copy.ToStatus(plan)});
+  if (absl::Status status = queue.status(); !status.ok()) return status;
+  return copy;
+}
+
+template <Queue Q>
+absl::Status TakeStatus(Q& queue, const GatherPlan& plan, GatherErrorSlot* slot) {
+  const absl::StatusOr<GatherErrorSlot> report = cuda::TakeReport(queue, slot);
+  return report.ok() ? report->ToStatus(plan) : report.status();
 }
 
 }  // namespace xjit::detail::cuda

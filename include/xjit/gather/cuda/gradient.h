@@ -8,6 +8,7 @@
 #include <xjit/gather/cuda/gradient_kernels.h>
 #include <xjit/gather/cuda/queue.h>
 #include <xjit/gather/detail/buffers.h>
+#include <xjit/gather/detail/scratch.h>
 #include <xjit/gather/detail/sum.h>
 #include <xjit/gather/device.h>
 
@@ -24,23 +25,19 @@ template <class Offset>
 struct GradientScratch {
   template <Queue Q>
   GradientScratch(Q& queue, const GatherSizes& sizes, std::size_t sum_bytes, std::byte* memory) {
-    constexpr std::size_t kAlignment = 256;
-    bytes = kAlignment - reinterpret_cast<std::uintptr_t>(memory) % kAlignment;
-    const auto take = [&]<class Part>(Part*& part, std::size_t size) {
-      part = memory == nullptr ? nullptr : reinterpret_cast<Part*>(memory + bytes);
-      bytes += kAlignment * detail::CeilDiv(size, kAlignment);
-    };
+    ScratchCutter cutter(memory);
     sort.count = sizes.batches * sizes.picks;
     sort.key_bits = std::bit_width(static_cast<std::uint64_t>(sizes.batches * sizes.rows));
     std::int64_t entries = sort.count;
     for (int k = 0; k < 2; ++k) {
-      take(sort.keys[k], sort.count * sizeof(Offset));
-      take(sort.values[k], sort.count * sizeof(Offset));
+      sort.keys[k] = cutter.Take<Offset>(sort.count);
+      sort.values[k] = cutter.Take<Offset>(sort.count);
       entries = cuda::EntriesLeft(entries);
-      take(partial_sums[k], entries * sizes.outer * sizes.slice * sum_bytes);
+      partial_sums[k] = cutter.Take<std::byte>(entries * sizes.outer * sizes.slice * sum_bytes);
     }
     sort_space_bytes = queue.SortSpace(sort);
-    take(sort_space, sort_space_bytes);
+    sort_space = cutter.Take<std::byte>(sort_space_bytes);
+    bytes = cutter.used();
   }
 
   SortBuffers<Offset> sort = {};

@@ -6,7 +6,7 @@
 
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
-#include <xjit/core/detail/float16.h>
+#include <xjit/core/float16.h>
 
 #include <type_traits>
 

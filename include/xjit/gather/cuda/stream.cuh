@@ -24,17 +24,24 @@ template <class Kernel>
 __global__ void __launch_bounds__(Kernel::kThreads) RunGrid(const __grid_constant__ Kernel kernel) {
   extern __shared__ Bytes16 xjit_gather_shared[];
   const Thread thread{blockIdx.x, threadIdx.x, blockDim.x, reinterpret_cast<std::byte*>(xjit_gather_shared)};
-  if constexpr (HasBarrier<Kernel>) {
-    kernel.Prepare(thread);
-    __syncthreads();
+  if constexpr (RunsInSteps<Kernel>) {
+    kernel.RunBlock({thread.block, thread.lanes, thread.shared, nullptr});
+  } else {
+    if constexpr (HasBarrier<Kernel>) {
+      kernel.Prepare(thread);
+      __syncthreads();
+    }
+    kernel.Run(thread);
   }
-  kernel.Run(thread);
 }
 
 class Stream {
  public:
   template <class T>
   using Native = DeviceType<T>;
+
+  /// CUDA 12.1 raised the limit, but only with a driver that CUDA 12 does not require.
+  static constexpr std::size_t kMaxKernelBytes = CUDART_VERSION >= 13000 ? 32764 : 4096;
 
   /// `stream` belongs to the current device.
   explicit Stream(cudaStream_t stream) : stream_(stream) {
