@@ -2,12 +2,12 @@
 #pragma once
 
 #include <absl/status/status.h>
-#include <xjit/gather/cpu/hardware_gather.h>
-#include <xjit/gather/cpu/line_copy.h>
+#include <xjit/gather/cpu/avx512/hardware_gather.h>
+#include <xjit/gather/cpu/avx512/line_copy.h>
+#include <xjit/gather/cpu/avx512/shuffle.h>
 #include <xjit/gather/cpu/locate.h>
 #include <xjit/gather/cpu/machine.h>
 #include <xjit/gather/cpu/pipeline.h>
-#include <xjit/gather/cpu/shuffle.h>
 #include <xjit/gather/cpu/threads.h>
 #include <xjit/gather/cpu/writer.h>
 #include <xjit/gather/device.h>

@@ -2,8 +2,8 @@
 // register. It needs VBMI.
 #pragma once
 
+#include <xjit/gather/cpu/avx512/line_writer.h>
 #include <xjit/gather/cpu/copy.h>
-#include <xjit/gather/cpu/line_writer.h>
 #include <xjit/gather/cpu/machine.h>
 #include <xjit/gather/cpu/pipeline.h>
 

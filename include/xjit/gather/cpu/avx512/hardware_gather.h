@@ -2,8 +2,8 @@
 // instructions, not memory, so checking, loading and storing share one loop, sixteen slices at a time.
 #pragma once
 
+#include <xjit/gather/cpu/avx512/line_writer.h>
 #include <xjit/gather/cpu/copy.h>
-#include <xjit/gather/cpu/line_writer.h>
 #include <xjit/gather/cpu/locate.h>
 #include <xjit/gather/cpu/machine.h>
 #include <xjit/gather/cpu/pipeline.h>
