@@ -18,7 +18,7 @@ import torch
 import torch_spellings
 from cuda_contestants import Spellings, Xjit
 from cuda_timing import kernel_microseconds, replay_microseconds, take_turns
-from workloads import ROOT, SHARED_WORKLOADS, Workload, read_workloads
+from workloads import ROOT, WORKLOADS, Workload, read_workloads
 
 PEERS = ("PyTorch", "torch.compile", "JAX")
 NARROW = ("quantized_77", "mesh_xyz", "scalar_lookup", "row_permute", "point_groups", "channel_shuffle")
@@ -129,7 +129,7 @@ def gather_sections(workloads: list[Workload], kernel: report.Times, replay: rep
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--module", type=Path, default=ROOT / "build/bench/gather/gather_cuda.so")
-    parser.add_argument("--workloads", type=Path, default=SHARED_WORKLOADS)
+    parser.add_argument("--workloads", type=Path, default=WORKLOADS)
     parser.add_argument("--output", type=Path, default=ROOT / "docs/speed", help="the folder for the page and chart")
     parser.add_argument("--only", nargs="+", default=[], metavar="NAME", help="time only these, and write no page")
     arguments = parser.parse_args()

@@ -22,16 +22,15 @@ def summary(ratios: dict[str, float]) -> str:
     return f"geometric mean {statistics.geometric_mean(ratios.values()):.2f}x, worst {ratios[worst]:.2f}x ({worst})"
 
 
-def table(times: Times, ratios: dict[str, dict[str, float]]) -> str:
-    """A column for each contestant, and then one for each of `ratios`."""
+def table(times: Times, ratios: dict[str, dict[str, float]], noise: dict[str, float] | None = None) -> str:
+    """A column for each contestant, then one for each of `ratios`, and then the noise."""
     contestants = list(next(iter(times.values())))
-    rows: list[Sequence[str]] = [
-        ["workload", *contestants, *ratios],
-        ["---"] + ["---:"] * (len(contestants) + len(ratios)),
-    ]
+    columns = [*contestants, *ratios, *(["noise"] if noise else [])]
+    rows: list[Sequence[str]] = [["workload", *columns], ["---"] + ["---:"] * len(columns)]
     for name, row in times.items():
         cells = [f"{row[who]:,.{0 if row[who] >= 1000 else 1}f}" for who in contestants]
-        rows.append([name, *cells, *(f"{column[name]:.2f}x" for column in ratios.values())])
+        cells += [f"{column[name]:.2f}x" for column in ratios.values()]
+        rows.append([name, *cells, *([f"{noise[name]:.0%}"] if noise else [])])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 

@@ -4,10 +4,11 @@ import argparse
 import ctypes
 import importlib
 import json
+import math
 import statistics
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,23 +16,11 @@ from typing import Any
 import cpu_peers
 import numpy as np
 import xjit_call
-from huggingface_hub import hf_hub_download
-from safetensors.numpy import load_file
-from tokenizers import Tokenizer
 from workloads import ROOT, Workload, read_workloads
 
-ROUNDS = 5
-REAL_CASE = "minilm_license"
-
-
-def real_case() -> tuple[Workload, np.ndarray, np.ndarray]:
-    """The word embeddings of all-MiniLM-L6-v2, looked up for the tokens of the project's license."""
-    model = "sentence-transformers/all-MiniLM-L6-v2"
-    table = load_file(hf_hub_download(model, "model.safetensors"))["embeddings.word_embeddings.weight"]
-    tokenizer = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json"))
-    tokenizer.no_truncation()
-    ids = np.array(tokenizer.encode((ROOT / "LICENSE").read_text()).ids)
-    return Workload(REAL_CASE, table.dtype, table.shape, ids.shape, 0, 0), table.copy()[None, None], ids[None]
+OURS = ("xjit", "xjit, int64")
+MIN_ROUNDS, MAX_ROUNDS = 5, 25
+MAX_NOISE = 0.1
 
 
 def await_idle() -> None:
@@ -58,7 +47,31 @@ def microseconds(call: Callable[[], Any]) -> float:
     return (time.perf_counter() - start) / repeats * 1e6
 
 
-def time_workload(function: Any, workload: Workload, params: np.ndarray, indices: np.ndarray) -> dict[str, float]:
+def noise_of(ours: list[float], theirs: list[float]) -> float:
+    """Half the width of the 95% confidence interval of the median ratio, as a box plot's notch estimates it."""
+    low, median, high = statistics.quantiles([a / b for a, b in zip(theirs, ours, strict=True)], method="inclusive")
+    return 1.57 * (high - low) / math.sqrt(len(ours)) / median
+
+
+def take_turns(contestants: dict[str, Callable]) -> tuple[dict[str, float], float]:
+    """Each contestant's median time, and the noise of xjit's ratio to the fastest peer."""
+    times = {name: [microseconds(call)] for name, call in contestants.items()}
+    racing = list(contestants)
+    while True:
+        for name in racing:
+            times[name].append(microseconds(contestants[name]))
+        medians = {name: statistics.median(samples) for name, samples in times.items()}
+        peers = [name for name in racing if name in cpu_peers.PEERS]
+        best = min(peers, key=lambda name: medians[name])
+        noise = max(noise_of(times[name], times[best]) for name in OURS)
+        rounds = len(times[best])
+        if rounds == MAX_ROUNDS or (rounds >= MIN_ROUNDS and noise < MAX_NOISE):
+            return medians, noise
+        racing = [name for name in racing if name not in peers or min(times[name]) < 2 * medians[best]]
+
+
+def time_workload(function: Any, workload: Workload) -> tuple[dict[str, float], float]:
+    params, indices = workload.random_params(), workload.random_indices()
     expected = np.stack([table.take(picks, axis=1) for table, picks in zip(params, indices, strict=True)])
     out = np.empty_like(expected)
 
@@ -78,7 +91,7 @@ def time_workload(function: Any, workload: Workload, params: np.ndarray, indices
         close = [(first, call) for first, call in timed if first < 1.5 * best]
         return close[0][1] if len(close) == 1 else min(close, key=lambda one: min(one[0], microseconds(one[1])))[1]
 
-    typed_indices = {"xjit": indices.astype(np.int32), "xjit, int64": indices.astype(np.int64)}
+    typed_indices = dict(zip(OURS, (indices.astype(np.int32), indices.astype(np.int64)), strict=True))
     calls = {
         name: xjit_call.describe(workload, typed.itemsize, params.ctypes.data, typed.ctypes.data, out.ctypes.data)
         for name, typed in typed_indices.items()
@@ -89,20 +102,13 @@ def time_workload(function: Any, workload: Workload, params: np.ndarray, indices
     }
     contestants |= {name: fastest(spell(params, indices, out)) for name, spell in cpu_peers.PEERS.items()}
     contestants["copy"] = partial(np.copyto, out, expected)
-    rounds = [{name: microseconds(call) for name, call in contestants.items()} for _ in range(ROUNDS)]
-    return {name: statistics.median(one[name] for one in rounds) for name in contestants}
-
-
-def cases(path: Path, only: list[str]) -> Iterator[tuple[Workload, np.ndarray, np.ndarray]]:
-    for workload in read_workloads(path, only):
-        yield workload, workload.random_params(), workload.random_indices()
-    if not only or REAL_CASE in only:
-        yield real_case()
+    return take_turns(contestants)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("threads", type=int, choices=(1, 2))
+    parser.add_argument("isa")
     parser.add_argument("workloads", type=Path)
     parser.add_argument("only", nargs="*")
     arguments = parser.parse_args()
@@ -110,12 +116,16 @@ def main() -> None:
     sys.path.append(str(ROOT / "build/bench/gather"))
     module = importlib.import_module("gather_cpu")
     function = module.on_one_thread if arguments.threads == 1 else module.on_two_threads
-    times = {}
-    for workload, params, indices in cases(arguments.workloads, arguments.only):
-        times[workload.name] = time_workload(function, workload, params, indices)
+    try:
+        isa = module.use_isa(arguments.isa)
+    except ValueError as error:
+        sys.exit(str(error))
+    times, noise = {}, {}
+    for workload in read_workloads(arguments.workloads, arguments.only):
+        times[workload.name], noise[workload.name] = time_workload(function, workload)
         shown = ", ".join(f"{name} {value:,.1f}" for name, value in times[workload.name].items())
         print(f"{arguments.threads} thread(s), {workload.name}, microseconds: {shown}", file=sys.stderr)
-    json.dump({"versions": cpu_peers.versions(), "times": times}, sys.stdout)
+    json.dump({"versions": cpu_peers.versions(), "isa": isa, "times": times, "noise": noise}, sys.stdout)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 ROOT = Path(__file__).resolve().parents[2]
-SHARED_WORKLOADS = ROOT.parent / "shared/bench/gather_workloads.tsv"
+WORKLOADS = Path(__file__).with_name("workloads.tsv")
 
 
 @dataclass(frozen=True)
