@@ -15,6 +15,7 @@
 #include <xjit/gather/cuda/dispatch.h>
 #include <xjit/gather/cuda/error_reporting.h>
 #include <xjit/gather/cuda/gradient.h>
+#include <xjit/gather/cuda/strided.h>
 #include <xjit/gather/error_slot.h>  // IWYU pragma: export
 #include <xjit/gather/cuda/halves.cuh>
 #include <xjit/gather/cuda/stream.cuh>
@@ -98,6 +99,13 @@ struct GatherDevice<Cuda> {
   static absl::Status Run(const Cuda& device, const GatherTask<T, Index>& task) {
     detail::cuda::Stream queue(device.stream);
     return detail::cuda::EnqueueGather(queue, task, device.error_slot);
+  }
+
+  template <class T, class Index>
+    requires std::is_trivially_copyable_v<T>
+  static absl::Status RunStrided(const Cuda& device, const StridedGatherTask<T, Index>& task) {
+    detail::cuda::Stream queue(device.stream);
+    return detail::cuda::EnqueueStridedGather(queue, task, device.error_slot);
   }
 
   template <class T, class Index>

@@ -12,12 +12,14 @@ foreach name, source : {'cpu': 'runners/cpu_paths.cc', 'cuda_on_host': 'runners/
   kernels += {name: library.extract_all_objects(recursive: false)}
 endforeach
 
+vector_sets = {'x86_64': ['avx2', 'avx512', 'avx512_vbmi'], 'aarch64': ['neon']}.get(host_machine.cpu_family(), [])
+
 programs += {
   'gather_cpu': {'objects': [suite, kernels['cpu']], 'suites': ['gather'], 'conformance': true,
-                 'instruction_sets': ['portable', 'avx2', 'avx512', 'avx512_vbmi']},
+                 'instruction_sets': ['portable'] + vector_sets},
   'gather_cuda_on_host': {'objects': [suite, kernels['cuda_on_host']], 'suites': ['gather'], 'conformance': true},
   'gather_gradient_bits': {'objects': kernels['gradient_bits'], 'suites': ['gather']},
-  'gather_plan': {'sources': files('cuda_plan_test.cc', 'elements_test.cc', 'plan_test.cc'),
+  'gather_plan': {'sources': files('cuda_plan_test.cc', 'elements_test.cc', 'plan_test.cc', 'strided_test.cc'),
                   'dependencies': [eigen, dlpack], 'suites': ['gather']},
   'gather_threads': {'sources': files('error_slot_test.cc', 'executor_test.cc', 'threads_test.cc') + allocation_counter,
                      'dependencies': eigen, 'suites': ['gather', 'threads']},

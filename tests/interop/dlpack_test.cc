@@ -59,11 +59,38 @@ TEST_CASE_METHOD(Call, "Tensors that are all on another GPU than the current one
         "gather: upstream is on CUDA device 1, want the current device, 0");
 }
 
-TEST_CASE_METHOD(Call, "Other strides are refused") {
-  auto strides = GENERATE(Shape{1, 3}, Shape{4, 1}, Shape{0, 1}, Shape{-2, 1});
+TEST_CASE_METHOD(Call, "Strides that do not keep rows whole, apart and in order are refused") {
+  auto strides = GENERATE(Shape{1, 3}, Shape{4, 2}, Shape{1, 1}, Shape{0, 1}, Shape{-2, 1}, Shape{INT64_MAX, 1});
   params.strides = strides.data();
-  CHECK(Message() ==
-        "gather: params has shape [3,2] and strides " + detail::ShapeText(strides) + ", want it dense and row-major");
+  CHECK(Message() == "gather: params has shape [3,2] and strides " + detail::ShapeText(strides) +
+                         ", want it row-major, with contiguous slices that are evenly spaced");
+}
+
+TEST_CASE("Strides are understood where a tensor merges planned dimensions, or an index picks within a row") {
+  const Tensor memory = Tensor(kFloat32, {4, 5}).Counting();
+  const Tensor indices = Tensor(kInt32, {1}).Holding({1});
+  Shape shape = {4, 3}, strides = {5, 1};
+  DLTensor params = memory;
+  params.shape = shape.data();
+  params.strides = strides.data();
+  const auto gathered = [&](const Shape& planned) {
+    const GatherPlan plan = *Gather({.axis = 1}).Plan(planned, {1});
+    const Tensor out(kFloat32, plan.output_shape());
+    return plan.Run(Reference{}, params, DLTensor(indices), DLTensor(out)).ok() ? out.As<float>()
+                                                                                : std::vector<float>();
+  };
+  CHECK(gathered({4, 3}) == std::vector<float>{1, 6, 11, 16});
+  CHECK(gathered({2, 2, 3}) == std::vector<float>{5, 6, 7, 15, 16, 17});
+  CHECK(gathered({1, 2, 2, 3}).empty());  // A slice would have a gap in it.
+}
+
+TEST_CASE_METHOD(Call, "Strides are refused by the gradient, and by a device that has no RunStrided") {
+  std::int64_t strides[] = {4, 1};
+  params.strides = strides;
+  const std::string wanted = " has shape [3,2] and strides [4,1], want it dense and row-major";
+  CHECK(std::string(plan.RunGradient(Reference{}, out, indices, params).message()) == "gather: gradient" + wanted);
+  params.device = indices.device = out.device = {kDLCUDA, 0};
+  CHECK(std::string(plan.Run(IdleGpu{0}, params, indices, out).message()) == "gather: params" + wanted);
 }
 
 TEST_CASE_METHOD(Call, "A tensor that is not what the plan and the device need is refused by name") {

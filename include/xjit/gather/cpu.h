@@ -7,7 +7,9 @@
 #include <xjit/gather/cpu/dispatch.h>
 #include <xjit/gather/cpu/gradient.h>
 #include <xjit/gather/cpu/machine.h>
+#include <xjit/gather/cpu/strided.h>
 #include <xjit/gather/cpu/threads.h>
+#include <xjit/gather/detail/strides.h>
 #include <xjit/gather/detail/sum.h>
 #include <xjit/gather/device.h>
 
@@ -46,6 +48,15 @@ struct GatherDevice<Cpu> {
   static absl::Status Run(const Cpu& cpu, const GatherTask<T, Index>& task) {
     if constexpr (std::is_trivially_copyable_v<T>) {
       return detail::cpu::GatherByBytes(task, detail::cpu::ThreadsOf(cpu), detail::cpu::ThisMachine());
+    } else {
+      return detail::cpu::GatherByAssignment(detail::WithDenseStrides(task), detail::cpu::ThreadsOf(cpu));
+    }
+  }
+
+  template <class T, class Index>
+  static absl::Status RunStrided(const Cpu& cpu, const StridedGatherTask<T, Index>& task) {
+    if constexpr (std::is_trivially_copyable_v<T>) {
+      return detail::cpu::GatherStridedBytes(task, detail::cpu::ThreadsOf(cpu), detail::cpu::ThisMachine());
     } else {
       return detail::cpu::GatherByAssignment(task, detail::cpu::ThreadsOf(cpu));
     }

@@ -41,6 +41,23 @@ struct GatherTask {
   absl::Span<const T> fill;  ///< Under the fill policy, a pattern in host memory that repeats along a slice.
 };
 
+/// How many elements apart the planes of a buffer start, and the slices of a plane.
+struct GatherStrides {
+  std::int64_t plane = 0;
+  std::int64_t slice = 0;
+
+  constexpr std::int64_t Offset(std::int64_t plane_number, std::int64_t slice_number) const {
+    return plane_number * plane + slice_number * slice;
+  }
+};
+
+/// A gather whose params or output has gaps between its slices. The spans end where their last slices do.
+template <class T, GatherIndex Index>
+struct StridedGatherTask : GatherTask<T, Index> {
+  GatherStrides params_strides;
+  GatherStrides out_strides;
+};
+
 /// Likewise for the gradient. `upstream` has the output's shape, and `gradient` that of params.
 template <class T, GatherIndex Index>
 struct GatherGradientTask {
@@ -52,9 +69,10 @@ struct GatherGradientTask {
   absl::Span<T> gradient;
 };
 
-/// Specialize this to run gathers on a device of your own, with either or both of
+/// Specialize this to run gathers on a device of your own, with any of
 ///
 ///   static absl::Status Run(const Device&, const GatherTask<T, Index>&);
+///   static absl::Status RunStrided(const Device&, const StridedGatherTask<T, Index>&);
 ///   static absl::Status RunGradient(const Device&, const GatherGradientTask<T, Index>&);
 ///
 /// for the types that it supports. Report a bad index with `task.plan.IndexError(position, value)`. The task, its plan
@@ -70,6 +88,11 @@ struct GatherDevice;
 template <class Device, class T, class Index>
 concept RunsGather = requires(const Device& device, const GatherTask<T, Index>& task) {
   { GatherDevice<Device>::Run(device, task) } -> std::same_as<absl::Status>;
+};
+
+template <class Device, class T, class Index>
+concept RunsStridedGather = requires(const Device& device, const StridedGatherTask<T, Index>& task) {
+  { GatherDevice<Device>::RunStrided(device, task) } -> std::same_as<absl::Status>;
 };
 
 template <class Device, class T, class Index>

@@ -2,10 +2,13 @@
 #pragma once
 
 #include <absl/status/status.h>
+#include <absl/status/statusor.h>
 #include <absl/types/span.h>
 #include <xjit/core/shape.h>
 #include <xjit/core/status.h>
+#include <xjit/core/strided.h>  // IWYU pragma: export
 #include <xjit/gather/detail/buffers.h>
+#include <xjit/gather/detail/strides.h>
 #include <xjit/gather/device.h>
 #include <xjit/gather/errors.h>
 #include <xjit/gather/index_rule.h>
@@ -17,11 +20,24 @@
 #include <type_traits>
 
 namespace xjit {
+namespace detail {
+
+template <class Device, class Params>
+using GatheredElement = ElementOf<Device, UnstridedRange<const Params>>;
+
+template <class Device, class Params, class Indices, class Out>
+concept Gathers = WritableLike<Device, UnstridedRange<const Params>, UnstridedRange<Out>> &&
+                  (HasRowStride<Params> || HasRowStride<Out>
+                       ? RunsStridedGather<Device, GatheredElement<Device, Params>, ElementOf<Device, const Indices>>
+                       : RunsGather<Device, GatheredElement<Device, Params>, ElementOf<Device, const Indices>>);
+
+}  // namespace detail
 
 /// Made by Gather::Plan. It owns its data and never changes, so any number of threads may run it at once.
 ///
-/// Buffers are dense and row-major. Each call first checks their lengths, and that the one it writes overlaps no
-/// other; if it refuses, nothing has been written. After a kIndexRange error the output is valid but unspecified.
+/// Buffers are row-major, and dense unless they say otherwise. Each call first checks their lengths, and that the one
+/// it writes overlaps no other; if it refuses, nothing has been written. After a kIndexRange error the output is valid
+/// but unspecified.
 class GatherPlan {
  public:
   Shape params_shape() const { return params_shape_; }
@@ -32,9 +48,11 @@ class GatherPlan {
   OutOfRange out_of_range() const { return rule_.out_of_range; }
 
   /// Copies into `out` the slices of `params` that `indices` pick. Under the fill policy, a bad index gives `T{}`.
-  template <class Device, class Params, class Indices, class Out, class T = detail::ElementOf<Device, const Params>>
-    requires detail::WritableLike<Device, const Params, Out> &&
-             RunsGather<Device, T, detail::ElementOf<Device, const Indices>>
+  ///
+  /// Either of `params` and `out` may be Strided. A row is then what one index picks; but if the axis is the last of
+  /// several, it is that whole axis in `params`, and all that is picked from it in `out`.
+  template <class Device, class Params, class Indices, class Out, class T = detail::GatheredElement<Device, Params>>
+    requires detail::Gathers<Device, Params, Indices, Out>
   absl::Status Run(const Device& device, const Params& params, const Indices& indices, Out&& out) const {
     if (rule_.out_of_range != OutOfRange::kFill) return RunViews<T>(device, params, indices, out, {}, 1);
     if constexpr (std::is_default_constructible_v<T>) {
@@ -46,10 +64,9 @@ class GatherPlan {
 
   /// The same, with the value that a bad index gives under the fill policy.
   template <class Device, class Params, class Indices, class Out>
-    requires detail::WritableLike<Device, const Params, Out> &&
-             RunsGather<Device, detail::ElementOf<Device, const Params>, detail::ElementOf<Device, const Indices>>
+    requires detail::Gathers<Device, Params, Indices, Out>
   absl::Status Run(const Device& device, const Params& params, const Indices& indices, Out&& out,
-                   detail::ElementOf<Device, const Params> fill) const {
+                   detail::GatheredElement<Device, Params> fill) const {
     return RunViews(device, params, indices, out, absl::MakeConstSpan(&fill, 1), 1);
   }
 
@@ -59,16 +76,9 @@ class GatherPlan {
   absl::Status RunBytes(const Device& device, std::size_t element_size, absl::Span<const std::byte> params,
                         const Indices& indices, absl::Span<std::byte> out,
                         absl::Span<const std::byte> fill = {}) const {
-    if (element_size == 0) return detail::Refuse(GatherError::kElementType, {"element size is 0, want 1 or more"});
-    const std::byte zero{};
-    if (fill.empty()) {
-      fill = {&zero, 1};
-    } else if (fill.size() != element_size) {
-      return detail::Refuse(GatherError::kBufferSize, {"fill has ", static_cast<std::int64_t>(fill.size()),
-                                                       " bytes, want ", static_cast<std::int64_t>(element_size)});
-    }
-    const absl::Status apart = detail::CheckApart(detail::ExtentOf("out", out), detail::ExtentOf("fill", fill));
-    return apart.ok() ? RunViews(device, params, indices, out, fill, element_size) : apart;
+    return WithFillBytes(element_size, out, fill, [&](absl::Span<const std::byte> pattern) {
+      return RunViews(device, params, indices, out, pattern, element_size);
+    });
   }
 
   /// A host container would convert to a span, and reach a CUDA kernel.
@@ -120,6 +130,8 @@ class GatherPlan {
 
  private:
   friend class Gather;
+  template <class Tensor>
+  friend struct detail::DynamicTensorTraits;
   enum class Direction { kForward, kBackward };
 
   GatherPlan() = default;
@@ -134,6 +146,69 @@ class GatherPlan {
     using Traits = detail::BufferTraits<Device, Buffer>;
     if constexpr (requires { Traits::Check(buffer, shape, name); }) return Traits::Check(buffer, shape, name);
     return absl::OkStatus();
+  }
+
+  /// Checks the fill value of a gather of bytes, and calls `run` with the pattern that it stands for.
+  template <class Run>
+  static absl::Status WithFillBytes(std::size_t element_size, absl::Span<std::byte> out,
+                                    absl::Span<const std::byte> fill, Run run) {
+    if (element_size == 0) return detail::Refuse(GatherError::kElementType, {"element size is 0, want 1 or more"});
+    const std::byte zero{};
+    if (fill.empty()) {
+      fill = {&zero, 1};
+    } else if (fill.size() != element_size) {
+      return detail::Refuse(GatherError::kBufferSize, {"fill has ", static_cast<std::int64_t>(fill.size()),
+                                                       " bytes, want ", static_cast<std::int64_t>(element_size)});
+    }
+    const absl::Status apart = detail::CheckApart(detail::ExtentOf("out", out), detail::ExtentOf("fill", fill));
+    return apart.ok() ? run(fill) : apart;
+  }
+
+  template <class T, class Device, class Buffer>
+  absl::StatusOr<detail::FittedSpan<T>> Fit(const char* name, Buffer& buffer, const Shape& shape, std::int64_t size,
+                                            detail::SliceGrid grid) const {
+    if constexpr (detail::HasRowStride<Buffer>) {
+      return detail::FitRows<T>(name, View<Device>(buffer.range), buffer.row_stride, grid, picks_within_rows_);
+    } else {
+      const absl::Span<T> span = View<Device>(buffer);
+      const absl::Status status =
+          detail::FirstError({CheckLayout<Device, std::remove_cv_t<Buffer>>(buffer, shape, name),
+                              detail::CheckLength(detail::ExtentOf(name, span), shape, size, 1)});
+      if (!status.ok()) return status;
+      return detail::FittedSpan<T>{span, grid.dense()};
+    }
+  }
+
+  template <class T, class Device, class Indices>
+  absl::Status RunFitted(const Device& device, detail::FittedSpan<const T> params, const Indices& indices,
+                         detail::FittedSpan<T> out, absl::Span<const T> fill, std::size_t units) const {
+    using Index = detail::ElementOf<Device, const Indices>;
+    StridedGatherTask<T, Index> task{
+        {*this, sizes_, rule_, params.range, View<Device>(indices), out.range, fill}, params.strides, out.strides};
+    // Their lengths have been checked.
+    detail::BufferExtent params_extent = detail::ExtentOf("params", task.params);
+    detail::BufferExtent out_extent = detail::ExtentOf("out", task.out);
+    params_extent.size = params_size_;
+    out_extent.size = output_size_;
+    absl::Status status = detail::FirstError({
+        CheckIndexType<Index>(),
+        CheckLayout<Device>(indices, indices_shape_, "indices"),
+        CheckBuffers(params_extent, detail::ExtentOf("indices", task.indices), out_extent, 1, Direction::kForward),
+    });
+    if (!status.ok()) return status;
+    task.sizes.slice *= static_cast<std::int64_t>(units);
+    return GatherDevice<Device>::RunStrided(device, task);
+  }
+
+  template <class T, class Device, class Params, class Indices, class Out>
+    requires detail::HasRowStride<Params> || detail::HasRowStride<Out>
+  absl::Status RunViews(const Device& device, const Params& params, const Indices& indices, Out& out,
+                        absl::Span<const T> fill, std::size_t units) const {
+    const auto from =
+        Fit<const T, Device>("params", params, params_shape_, params_size_, detail::SliceGrid::OfParams(sizes_));
+    if (!from.ok()) return from.status();
+    const auto to = Fit<T, Device>("out", out, output_shape_, output_size_, detail::SliceGrid::OfOutput(sizes_));
+    return to.ok() ? RunFitted(device, *from, indices, *to, fill, units) : to.status();
   }
 
   template <class T, class Device, class Params, class Indices, class Out>
@@ -203,6 +278,7 @@ class GatherPlan {
   std::int64_t output_size_ = 0;
   GatherSizes sizes_;
   IndexRule rule_;
+  bool picks_within_rows_ = false;  ///< The axis is the last of several.
 };
 
 namespace detail {

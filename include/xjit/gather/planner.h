@@ -111,6 +111,7 @@ class Gather {
 
     plan.rule_ = {params[axis], options_.out_of_range, options_.negative_from_end};
     plan.sizes_.rows = params[axis];
+    plan.picks_within_rows_ = axis != 0 && axis + 1 == params.size();
     if (plan.output_size_ != 0) {  // Each of these then divides the output's size, so none overflows.
       plan.sizes_.batches = *detail::ElementCount(params.first(batch_dims));
       plan.sizes_.outer = *detail::ElementCount(params.subspan(batch_dims, axis - batch_dims));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/status/status.h>
+#include <xjit/gather/detail/strides.h>
 #include <xjit/gather/detail/sum.h>
 #include <xjit/gather/device.h>
 #include <xjit/gather/plan.h>
@@ -18,9 +19,18 @@ template <>
 struct GatherDevice<Reference> {
   template <class T, class Index>
   static absl::Status Run(Reference, const GatherTask<T, Index>& task) {
+    return RunStrided(Reference(), detail::WithDenseStrides(task));
+  }
+
+  template <class T, class Index>
+  static absl::Status RunStrided(Reference, const StridedGatherTask<T, Index>& task) {
     if (absl::Status status = detail::FirstIndexError(task); !status.ok()) return status;
-    ForEachElement(task, [&](std::int64_t to, std::int64_t from) {
-      task.out[to] = from == kNowhere ? task.fill[to % task.fill.size()] : task.params[from];
+    ForEachSlice(task, [&](std::int64_t plane, std::int64_t pick, std::int64_t row) {
+      for (std::int64_t s = 0; s < task.sizes.slice; ++s) {
+        task.out[task.out_strides.Offset(plane, pick) + s] =
+            row == IndexRule::kNoRow ? task.fill[s % task.fill.size()]
+                                     : task.params[task.params_strides.Offset(plane, row) + s];
+      }
     });
     return absl::OkStatus();
   }
@@ -29,28 +39,24 @@ struct GatherDevice<Reference> {
   static absl::Status RunGradient(Reference, const GatherGradientTask<T, Index>& task) {
     if (absl::Status status = detail::FirstIndexError(task); !status.ok()) return status;
     std::vector<detail::Sum<T>> sums(task.gradient.size());
-    ForEachElement(task, [&](std::int64_t to, std::int64_t from) {
-      if (from != kNowhere) detail::AddTo(sums[from], static_cast<detail::Sum<T>>(task.upstream[to]));
+    ForEachSlice(task, [&](std::int64_t plane, std::int64_t pick, std::int64_t row) {
+      const GatherSizes& sizes = task.sizes;
+      for (std::int64_t s = 0; row != IndexRule::kNoRow && s < sizes.slice; ++s) {
+        detail::AddTo(sums[(plane * sizes.rows + row) * sizes.slice + s],
+                      static_cast<detail::Sum<T>>(task.upstream[(plane * sizes.picks + pick) * sizes.slice + s]));
+      }
     });
     for (std::size_t i = 0; i < sums.size(); ++i) task.gradient[i] = static_cast<T>(sums[i]);
     return absl::OkStatus();
   }
 
  private:
-  static constexpr std::int64_t kNowhere = -1;
-
-  /// Calls `visit(to, from)` for each element of the output in order, with the element of params that it copies.
-  static void ForEachElement(const auto& task, auto visit) {
-    const auto [batches, outer, rows, picks, slice] = task.sizes;
-    std::int64_t to = 0;
-    for (std::int64_t b = 0; b < batches; ++b) {
-      for (std::int64_t o = 0; o < outer; ++o) {
-        for (std::int64_t p = 0; p < picks; ++p) {
-          const std::int64_t row = task.rule.Row(task.indices[b * picks + p]);
-          for (std::int64_t s = 0; s < slice; ++s) {
-            visit(to++, row == IndexRule::kNoRow ? kNowhere : ((b * outer + o) * rows + row) * slice + s);
-          }
-        }
+  /// Calls `visit(plane, pick, row)` for each slice of the output, in order.
+  static void ForEachSlice(const auto& task, auto visit) {
+    const GatherSizes& sizes = task.sizes;
+    for (std::int64_t plane = 0; plane < sizes.planes(); ++plane) {
+      for (std::int64_t pick = 0; pick < sizes.picks; ++pick) {
+        visit(plane, pick, task.rule.Row(task.indices[plane / sizes.outer * sizes.picks + pick]));
       }
     }
   }

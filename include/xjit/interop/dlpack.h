@@ -3,7 +3,8 @@
 //   auto plan = gather.Plan(xjit::ShapeOf(params), xjit::ShapeOf(indices));
 //   plan->Run(xjit::Cpu{}, params, indices, out);
 //
-// Each tensor is dense, row-major and in memory that the device can reach, or is refused.
+// Each tensor is row-major and in memory that the device can reach, or is refused. Params and the output of Run may
+// have gaps between their slices and between their planes; the others are dense.
 #pragma once
 
 #include <absl/status/status.h>
@@ -15,12 +16,15 @@
 #include <xjit/core/shape.h>
 #include <xjit/gather/detail/buffers.h>
 #include <xjit/gather/detail/layout.h>
+#include <xjit/gather/detail/strides.h>
 #include <xjit/gather/errors.h>
 #include <xjit/gather/plan.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -104,6 +108,35 @@ absl::Span<T> View(const DLTensor& tensor) {
   return {reinterpret_cast<T*>(static_cast<std::byte*>(tensor.data) + tensor.byte_offset), size};
 }
 
+inline bool IsDense(const DLTensor& tensor) {
+  const auto dims = xjit::ShapeOf(tensor);
+  return detail::IsDenseRowMajor(dims, {tensor.strides, tensor.strides ? dims.size() : 0});
+}
+
+/// The same tensor, as if it were dense.
+inline DLTensor WithoutStrides(DLTensor tensor) {
+  tensor.strides = nullptr;
+  return tensor;
+}
+
+/// The bytes that a tensor's slices reach, and their strides in bytes. Requires: Check has passed without the strides,
+/// and the gather's output is not empty.
+template <class Byte>
+absl::StatusOr<FittedSpan<Byte>> FitBytes(const char* name, const DLTensor& tensor, SliceGrid grid) {
+  const auto dims = xjit::ShapeOf(tensor);
+  const absl::Span<const std::int64_t> given(tensor.strides, tensor.strides ? dims.size() : 0);
+  const auto strides = given.empty() || grid.slices == 0 ? grid.dense() : detail::StridesOfTensor(dims, given, grid);
+  const auto size = static_cast<std::int64_t>(ElementBytes(tensor));
+  const std::optional<std::int64_t> reach = strides ? grid.Reach(*strides) : std::nullopt;
+  if (!reach || size == 0 || std::max({*reach, strides->plane, strides->slice}) > INT64_MAX / size) {
+    return detail::Refuse(GatherError::kBufferLayout,
+                          {name, " has shape ", ShapeText(dims), " and strides ", ShapeText(given),
+                           ", want it row-major, with contiguous slices that are evenly spaced"});
+  }
+  return FittedSpan<Byte>{{View<Byte>(tensor).data(), static_cast<std::size_t>(*reach * size)},
+                          {strides->plane * size, strides->slice * size}};
+}
+
 /// Calls `run` with the indices as a span of their own type.
 template <class Run>
 absl::Status WithIndices(const DLTensor& indices, const Shape& planned, bool cuda, Run run) {
@@ -136,19 +169,37 @@ struct detail::DynamicTensorTraits<DLTensor> {
     if (params.dtype.bits * params.dtype.lanes % 8 != 0) {
       return dlpack::RefuseType("params", params.dtype, "whole bytes");
     }
+    // A device that cannot follow strides has them checked here, and so refuses any but dense ones.
+    constexpr bool kTakesStrides = RunsStridedGather<Device, std::byte, std::int64_t>;
+    const auto to_check = [](const DLTensor& tensor) {
+      return kTakesStrides ? dlpack::WithoutStrides(tensor) : tensor;
+    };
     absl::Status status = detail::FirstError({
         dlpack::CheckSameType("out", out.dtype, params.dtype),
-        dlpack::Check("params", params, plan.params_shape(), kCuda, 1),
-        dlpack::Check("out", out, plan.output_shape(), kCuda, 1),
+        dlpack::Check("params", to_check(params), plan.params_shape(), kCuda, 1),
+        dlpack::Check("out", to_check(out), plan.output_shape(), kCuda, 1),
         dlpack::CheckGpu(device, {{"params", params.device}, {"indices", indices.device}, {"out", out.device}}),
         fill ? dlpack::CheckSameType("fill", fill->dtype, params.dtype) : absl::OkStatus(),
         fill ? dlpack::Check("fill", *fill, Shape(), /*cuda=*/false, 1) : absl::OkStatus(),
     });
     if (!status.ok()) return status;
+    const std::size_t size = dlpack::ElementBytes(params);
+    const auto fill_bytes = fill ? dlpack::View<const std::byte>(*fill) : absl::Span<const std::byte>();
+    if constexpr (kTakesStrides) {
+      if (plan.output_size() != 0 && !(dlpack::IsDense(params) && dlpack::IsDense(out))) {
+        const auto from = dlpack::FitBytes<const std::byte>("params", params, SliceGrid::OfParams(plan.sizes()));
+        const auto to = dlpack::FitBytes<std::byte>("out", out, SliceGrid::OfOutput(plan.sizes()));
+        if (!from.ok() || !to.ok()) return from.ok() ? to.status() : from.status();
+        return GatherPlan::WithFillBytes(size, to->range, fill_bytes, [&](absl::Span<const std::byte> pattern) {
+          return dlpack::WithIndices(indices, plan.indices_shape(), kCuda, [&](auto typed_indices) {
+            return plan.RunFitted(device, *from, typed_indices, *to, pattern, size);
+          });
+        });
+      }
+    }
     return dlpack::WithIndices(indices, plan.indices_shape(), kCuda, [&](auto typed_indices) {
-      return plan.RunBytes(device, dlpack::ElementBytes(params), dlpack::View<const std::byte>(params), typed_indices,
-                           dlpack::View<std::byte>(out),
-                           fill ? dlpack::View<const std::byte>(*fill) : absl::Span<const std::byte>());
+      return plan.RunBytes(device, size, dlpack::View<const std::byte>(params), typed_indices,
+                           dlpack::View<std::byte>(out), fill_bytes);
     });
   }
 

@@ -28,6 +28,11 @@ struct xjit::GatherDevice<CpuPath> {
   static absl::Status Run(const CpuPath& path, const GatherTask<T, Index>& task) {
     return cpu::GatherByBytes(task, path.threads, path.machine);
   }
+
+  template <class T, class Index>
+  static absl::Status RunStrided(const CpuPath& path, const StridedGatherTask<T, Index>& task) {
+    return cpu::GatherStridedBytes(task, path.threads, path.machine);
+  }
 };
 
 const std::vector<xjit::testing::Runner>& xjit::testing::Runners() {
@@ -39,11 +44,12 @@ const std::vector<xjit::testing::Runner>& xjit::testing::Runners() {
 
     const cpu::Isa isa = std::map<std::string, cpu::Isa>{
         {"portable", cpu::Isa::kPortable},
+        {"neon", cpu::Isa::kNeon},
         {"avx2", cpu::Isa::kAvx2},
         {"avx512", cpu::Isa::kAvx512},
         {"avx512_vbmi",
          cpu::Isa::kVbmi}}.at(name);
-    if (isa > cpu::ThisMachine().isa) {
+    if (!detail::simd::Supports(cpu::ThisMachine().isa, isa)) {
       constexpr int kSkipped = 77;  // Meson's exit status for that.
       std::cout << "Skipped: this processor cannot run the " << name << " kernels" << '\n' << std::flush;
       std::_Exit(kSkipped);

@@ -18,11 +18,20 @@ struct ToyCuda {
   std::int64_t max_narrow_count;
 };
 
+/// The elements from a tensor's first to its last.
+std::int64_t Reach(const DLTensor& tensor) {
+  const std::int64_t size = *xjit::detail::ElementCount(xjit::ShapeOf(tensor));
+  if (size == 0 || tensor.strides == nullptr) return size;
+  std::int64_t last = 0;
+  for (int k = 0; k < tensor.ndim; ++k) last += (tensor.shape[k] - 1) * tensor.strides[k];
+  return last + 1;
+}
+
 class OnDevice {
  public:
   explicit OnDevice(const DLTensor& host)
       : host_(host),
-        bytes_(*xjit::detail::ElementCount(xjit::ShapeOf(host)) * xjit::detail::dlpack::ElementBytes(host)),
+        bytes_(Reach(host) * xjit::detail::dlpack::ElementBytes(host)),
         skew_(reinterpret_cast<std::uintptr_t>(host.data) % 64),
         memory_(skew_ + bytes_) {
     Must(cudaMemcpy(memory_.data() + skew_, host.data, bytes_, cudaMemcpyHostToDevice));
@@ -30,7 +39,7 @@ class OnDevice {
   }
 
   DLTensor tensor() const {
-    return {memory_.data(), {kDLCUDA, 0}, host_.ndim, host_.dtype, host_.shape, nullptr, skew_};
+    return {memory_.data(), {kDLCUDA, 0}, host_.ndim, host_.dtype, host_.shape, host_.strides, skew_};
   }
   void CopyBack() const { Must(cudaMemcpy(host_.data, memory_.data() + skew_, bytes_, cudaMemcpyDeviceToHost)); }
 
@@ -77,6 +86,11 @@ struct xjit::GatherDevice<ToyCuda> {
   static absl::Status Run(const ToyCuda& device, const GatherTask<T, Index>& task) {
     kernels::Stream queue = QueueFor(device);
     return kernels::EnqueueGather(queue, task, device.cuda.error_slot);
+  }
+
+  template <class T, class Index>
+  static absl::Status RunStrided(const ToyCuda& device, const StridedGatherTask<T, Index>& task) {
+    return GatherDevice<Cuda>::RunStrided(device.cuda, task);
   }
 
   template <class T, class Index>

@@ -1,4 +1,6 @@
 // The CUDA kernels, their choice and their geometry, run on the host.
+#include <xjit/gather/cuda/strided.h>
+
 #include <cstddef>
 #include <vector>
 
@@ -23,6 +25,14 @@ struct xjit::GatherDevice<CudaOnHost> {
     testing::HostQueue queue(device.limits, device.order);
     GatherErrorSlot slot;
     const absl::Status status = cuda::EnqueueGather(queue, task, &slot);
+    return status.ok() ? cuda::TakeStatus(queue, task.plan, &slot) : status;
+  }
+
+  template <class T, class Index>
+  static absl::Status RunStrided(const CudaOnHost& device, const StridedGatherTask<T, Index>& task) {
+    testing::HostQueue queue(device.limits, device.order);
+    GatherErrorSlot slot;
+    const absl::Status status = cuda::EnqueueStridedGather(queue, task, &slot);
     return status.ok() ? cuda::TakeStatus(queue, task.plan, &slot) : status;
   }
 

@@ -2,8 +2,10 @@
 #include <absl/strings/str_cat.h>
 #include <xjit/gather/planner.h>
 
+#include <cstring>
 #include <limits>
 #include <random>
+#include <vector>
 
 #include "gather/suite/runner.h"
 #include "gather/suite/tensor.h"
@@ -82,6 +84,68 @@ void CheckGather(Dice& dice, const Sizes& sizes, std::int64_t element_size) {
   }
 }
 
+/// The leading part of each of the last two dimensions of a wider tensor.
+class Window {
+ public:
+  Window(Dice& dice, DLDataType type, const Shape& shape)
+      : shape_(shape),
+        wider_(type, {shape[0], shape[1], shape[2] + dice.OneOf({0, 0, 3}), shape[3] + dice.OneOf({0, 1, 4, 16})}) {
+    const Shape& wider = wider_.shape();
+    strides_ = {wider[1] * wider[2] * wider[3], wider[2] * wider[3], wider[3], 1};
+  }
+
+  const Tensor& wider() const { return wider_; }
+
+  DLTensor view() {
+    DLTensor tensor = wider_;
+    tensor.shape = shape_.data();
+    tensor.strides = strides_.data();
+    return tensor;
+  }
+
+  /// Copies a dense tensor of the window's shape into it.
+  void Assign(const Tensor& dense) const {
+    if (dense.size() == 0) return;
+    const std::int64_t element = dense.bytes().size() / dense.size();
+    for (std::int64_t slice = 0; slice * shape_[3] < dense.size(); ++slice) {
+      const std::int64_t at = slice / shape_[2] * strides_[1] + slice % shape_[2] * strides_[2];
+      std::memcpy(&wider_.bytes()[at * element], &dense.bytes()[slice * shape_[3] * element], shape_[3] * element);
+    }
+  }
+
+ private:
+  Shape shape_;
+  Shape strides_;
+  Tensor wider_;
+};
+
+void CheckStridedGather(Dice& dice, const Sizes& sizes, std::int64_t element_size) {
+  const Case gather(dice, sizes);
+  INFO(gather.Describe() << ", elements of " << element_size << " bytes");
+  const DLDataType type = BytesOf(element_size);
+  const Tensor dense_params(type, gather.plan.params_shape());
+  const Tensor dense_out(type, gather.plan.output_shape());
+  const Tensor fill(type, {});
+  dense_params.Randomize(dice.random);
+  fill.Randomize(dice.random);
+  const DLTensor fill_tensor = fill;
+  const absl::Status status =
+      ReferenceRunner().gather(gather.plan, dense_params, gather.indices, dense_out, &fill_tensor);
+
+  Window params(dice, type, dense_params.shape());
+  Window out(dice, type, dense_out.shape());
+  params.Assign(dense_params);
+  out.wider().Soiled();
+  out.Assign(dense_out);
+  const std::vector<std::byte> expected = out.wider().As<std::byte>();
+  for (const Runner* runner : {&ReferenceRunner(), &Runners().front(), &Runners().back()}) {
+    INFO(runner->name);
+    out.wider().Soiled();
+    REQUIRE(runner->gather(gather.plan, params.view(), gather.indices, out.view(), &fill_tensor) == status);
+    if (status.ok()) REQUIRE((out.wider().As<std::byte>() == expected));
+  }
+}
+
 /// Terms are small integers, so that every order of adding them gives the same sum.
 void CheckGradient(Dice& dice, const Sizes& sizes) {
   const Case gather(dice, sizes);
@@ -127,6 +191,31 @@ TEST_CASE("A short axis under many planes agrees with Reference") {
     const std::int64_t picks = dice.OneOf({1, rows, dice.Between(1, 300), dice.Between(1, 20)});
     CheckGather(dice, {dice.Between(1, 3), dice.Between(60, 200), rows, picks, 1},
                 dice.OneOf({1, 1, 2, 2, 3, 4, 8, 12}));
+  }
+}
+
+TEST_CASE("Planes that fit a vector agree with Reference") {
+  Dice dice(9);
+  for (int i = 0; i < 200; ++i) {
+    CheckGather(dice, {dice.Between(1, 2), dice.Between(128, 400), dice.Between(1, 9), dice.Between(1, 9), 1},
+                dice.OneOf({1, 1, 2, 3, 4, 8}));
+  }
+}
+
+TEST_CASE("Few picks from each of many short rows agree with Reference") {
+  Dice dice(10);
+  for (int i = 0; i < 120; ++i) {
+    const Sizes sizes{dice.OneOf({1, 7, dice.Between(100, 700)}), dice.OneOf({1, 1, 1, 9}), dice.OneOf({1, 4, 16, 33}),
+                      dice.OneOf({1, 2, 3, 7, 8, 11}), 1};
+    CheckGather(dice, sizes, dice.OneOf({1, 2, 3, 4, 6, 8, 12, 16}));
+  }
+}
+
+TEST_CASE("Strided params and outputs give what dense ones do, and the gaps are left alone") {
+  Dice dice(11);
+  for (int i = 0; i < 300; ++i) CheckStridedGather(dice, SmallSizes(dice), dice.OneOf({1, 2, 3, 4, 8, 16}));
+  for (const Sizes& sizes : {Sizes{2, 3, 50, 600, 20}, Sizes{1, 1, 9, 7, 5000}, Sizes{1, 2, 300, 20000, 2}}) {
+    for (int i = 0; i < 2; ++i) CheckStridedGather(dice, sizes, 4);
   }
 }
 

@@ -13,20 +13,21 @@
 namespace xjit::detail::cpu {
 
 template <class T, class Index>
-absl::Status GatherByAssignment(const GatherTask<T, Index>& task, const Threads& threads) {
+absl::Status GatherByAssignment(const StridedGatherTask<T, Index>& task, const Threads& threads) {
   if (absl::Status status = detail::FirstIndexError(task); !status.ok()) return status;
   const GatherSizes& sizes = task.sizes;
   // An exception can reach the caller only from the caller's thread.
-  const int workers = std::is_nothrow_copy_assignable_v<T> ? threads.WorkersFor(64.0 * task.out.size()) : 1;
+  const int workers =
+      std::is_nothrow_copy_assignable_v<T> ? threads.WorkersFor(64.0 * sizes.output_slices() * sizes.slice) : 1;
   threads.Share(sizes.output_slices(), workers, 8, [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t i = begin; i < end; ++i) {
       const std::int64_t plane = i / sizes.picks;
       const std::int64_t row = task.rule.Row(task.indices[plane / sizes.outer * sizes.picks + i % sizes.picks]);
-      T* const to = task.out.data() + i * sizes.slice;
+      T* const to = task.out.data() + task.out_strides.Offset(plane, i % sizes.picks);
       if (row == IndexRule::kNoRow) {
         std::fill_n(to, sizes.slice, task.fill.front());
       } else {
-        std::copy_n(task.params.data() + (plane * sizes.rows + row) * sizes.slice, sizes.slice, to);
+        std::copy_n(task.params.data() + task.params_strides.Offset(plane, row), sizes.slice, to);
       }
     }
     return true;

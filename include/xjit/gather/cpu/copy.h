@@ -73,19 +73,23 @@ void CopySlices(std::byte* to, const std::byte* const* sources, std::int64_t cou
   for (std::int64_t i = 0; i < count; ++i) copy(i);
 }
 
-template <bool kPrefetch>
-CopyFunction ChooseCopy(std::size_t width) {
-  if (width == 1) return CopySlices<OneMove<1>, kPrefetch>;
-  if (width == 2) return CopySlices<OneMove<2>, kPrefetch>;
-  if (width == 3) return CopySlices<TwoMoves<2>, kPrefetch>;
-  if (width == 4) return CopySlices<OneMove<4>, kPrefetch>;
-  if (width < 8) return CopySlices<TwoMoves<4>, kPrefetch>;
-  if (width == 8) return CopySlices<OneMove<8>, kPrefetch>;
-  if (width < 16) return CopySlices<TwoMoves<8>, kPrefetch>;
-  if (width == 16) return CopySlices<OneMove<16>, kPrefetch>;
-  if (width <= 32) return CopySlices<TwoMoves<16>, kPrefetch>;
-  if (width <= 64) return CopySlices<TwoMoves<32>, kPrefetch>;
-  return CopySlices<LineMoves, kPrefetch>;
+/// Calls `use` with the moves for a slice of up to 16 bytes.
+auto WithTinyMoves(std::size_t width, auto use) {
+  if (width == 1) return use(OneMove<1>());
+  if (width == 2) return use(OneMove<2>());
+  if (width == 3) return use(TwoMoves<2>());
+  if (width == 4) return use(OneMove<4>());
+  if (width < 8) return use(TwoMoves<4>());
+  if (width == 8) return use(OneMove<8>());
+  return width < 16 ? use(TwoMoves<8>()) : use(OneMove<16>());
+}
+
+/// One that prefetches.
+inline CopyFunction ChooseCopy(std::size_t width) {
+  const auto with = []<class Moves>(Moves) -> CopyFunction { return CopySlices<Moves, true>; };
+  if (width <= 16) return cpu::WithTinyMoves(width, with);
+  if (width <= 32) return with(TwoMoves<16>());
+  return width <= 64 ? with(TwoMoves<32>()) : with(LineMoves());
 }
 
 }  // namespace xjit::detail::cpu

@@ -21,9 +21,10 @@ struct Table {
   IndexRule rule;
   const std::byte* params;
   const void* indices;
-  const std::byte* missing;  ///< The address given for an index that names no row.
+  const std::byte* missing;   ///< The address given for an index that names no row.
+  std::int64_t plane_stride;  ///< In bytes. Only the strided kernel has gaps between planes.
 
-  std::int64_t plane_bytes() const { return sizes.rows * sizes.slice; }
+  std::int64_t plane_bytes() const { return plane_stride; }
 };
 
 /// A place among the output's slices, which moves on without dividing.

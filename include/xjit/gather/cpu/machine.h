@@ -21,8 +21,8 @@ struct Machine {
   Isa isa = Isa::kPortable;
   /// An output larger than this would not stay in the cache, so it is written past it.
   std::size_t cache_bytes = 0;
-  /// Whether that pays for narrow slices too, which reach the output through a buffer.
-  bool streams_narrow_slices = true;
+  /// Whether that pays at all.
+  bool streams = true;
 };
 
 inline Machine DetectMachine() {
@@ -34,7 +34,7 @@ inline Machine DetectMachine() {
   // The output shares that with params, the indices and the other cores.
   const Isa isa = simd::DetectIsa();
   // A Skylake core streams no faster than it stores.
-  return {isa, static_cast<std::size_t>(last_level / 4), /*streams_narrow_slices=*/isa != Isa::kAvx512};
+  return {isa, static_cast<std::size_t>(last_level / 4), /*streams=*/isa != Isa::kAvx512};
 }
 
 inline const Machine& ThisMachine() {
@@ -45,12 +45,14 @@ inline const Machine& ThisMachine() {
 /// Fetches a line into the second-level cache, which can wait for about three times as many at once as the first.
 inline void Prefetch(const void* address) { __builtin_prefetch(address, /*rw=*/0, /*locality=*/2); }
 
-/// Fetches what a sequential reader will want soon, which the hardware loses track of among other traffic. The address
-/// may be past the end of the buffer: a prefetch never faults.
-inline void PrefetchStream(const void* current) {
+/// Fetches a line into the first-level cache. It may be past the end of the buffer: a prefetch never faults.
+inline void PrefetchAt(const void* base, std::size_t offset) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic past the end would be undefined.
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(current) + 2048));
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + offset));
 }
+
+/// Fetches what a sequential reader will want soon, which the hardware loses track of among other traffic.
+inline void PrefetchStream(const void* current) { cpu::PrefetchAt(current, 2048); }
 
 /// A mask of the low `count` bits, for a `count` of any size.
 constexpr unsigned long long LowBits(std::size_t count) { return count < 64 ? (1ULL << count) - 1 : ~0ULL; }

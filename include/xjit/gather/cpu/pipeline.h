@@ -14,20 +14,27 @@
 
 namespace xjit::detail::cpu {
 
+/// Copies `picks` slices from each of `planes` planes, starting at `cursor`; they are of one batch, or each of its own.
+/// Returns false, with the work unfinished, at an index that is not a row as it stands.
+using DirectFunction = bool (*)(const Table&, const Cursor& cursor, std::byte* to, std::int64_t planes,
+                                std::int64_t picks);
+
 /// A gather of bytes, with its kernels chosen.
 struct Job {
   Table table;
   std::byte* out;
   absl::Span<const std::byte> fill;
+  Isa isa;
   LocateFunction locate;
-  StreamFunction stream;
+  DirectFunction direct;  ///< Null unless the slices are narrow and near.
+  StreamFunction stream;  ///< Null for ordinary stores.
 };
 
-/// Slices up to this width are copied in blocks, and wider ones one at a time.
-inline constexpr std::int64_t kNarrowBytes = 512;
-
-/// Slices wider than this are faster in GatherWide, which interleaves several copies, than in LineCopy.
+/// The widest slice for LineCopy, and for a filled slice on the stack.
 inline constexpr std::int64_t kMaxLinesBytes = 2048;
+
+/// A plane up to this size stays in the nearest caches, so prefetching its slices gains nothing.
+inline constexpr std::int64_t kNearCacheBytes = 256 << 10;
 
 /// How far prefetches run ahead of the copy: enough lines in flight to cover the latency of memory.
 inline constexpr std::int64_t kPrefetchBytes = 8192;
@@ -64,6 +71,7 @@ class SourceWindow {
 
   const std::byte* const* sources() const { return sources_; }
   std::int64_t count() const { return count_; }
+  std::int64_t ahead() const { return ahead_; }
   bool ok() const { return ok_; }
 
  private:
@@ -117,13 +125,11 @@ inline bool GatherNarrow(const Job& job, std::int64_t begin, std::int64_t end) {
   const Table& table = job.table;
   const std::int64_t width = table.sizes.slice;
   const bool sweeps = PlaneSweep::Suits(table);
-  // Prefetching a slice that is in the nearest caches anyway only costs instructions.
-  constexpr std::int64_t kNearCacheBytes = 256 << 10;
   const bool cached = (sweeps || table.sizes.planes() == 1) && table.plane_bytes() <= kNearCacheBytes;
   const std::int64_t ahead = cached ? 0 : kPrefetchBytes / std::max<std::int64_t>(width, kLineBytes);
   const std::int64_t block = std::min<std::int64_t>(SourceWindow::kMaxBlock, Writer::kRoomBytes / width);
 
-  const CopyFunction copy = cached ? cpu::ChooseCopy<false>(width) : cpu::ChooseCopy<true>(width);
+  const CopyFunction copy = cpu::ChooseCopy(width);
   SourceWindow window(job, begin, end, block, ahead);
   PlaneSweep sweep(table, begin, end);
   Writer writer(job.out + begin * width, job.stream);
@@ -131,32 +137,6 @@ inline bool GatherNarrow(const Job& job, std::int64_t begin, std::int64_t end) {
     if (sweeps) sweep.Advance(window.count());
     copy(writer.room(), window.sources(), window.count(), width, ahead);
     writer.Commit(window.count() * width);
-  }
-  return window.ok();
-}
-
-/// Gathers the output bytes [begin, end), which may cut through slices. Returns false at a bad index.
-inline bool GatherWide(const Job& job, std::int64_t begin, std::int64_t end) {
-  const std::int64_t width = job.table.sizes.slice;
-  // The hardware prefetcher follows a long slice by itself.
-  const std::int64_t ahead = width > Writer::kMaxInterleavedBytes ? 0 : Writer::kInterleaved;
-  SourceWindow window(job, begin / width, detail::CeilDiv(end, width), 64, ahead);
-  Writer writer(job.out + begin, job.stream);
-  std::int64_t skipped = begin % width;
-  while (window.Next()) {
-    for (std::int64_t i = 0; i < window.count(); ++i, skipped = 0) {
-      const std::int64_t bytes = std::min(width - skipped, end - begin);
-      begin += bytes;
-      if (const std::byte* const source = window.sources()[i]) {
-        writer.Append(source + skipped, bytes, ahead == 0 ? nullptr : window.sources()[i + ahead]);
-        continue;
-      }
-      for (std::int64_t done = 0; done < bytes; done += Writer::kRoomBytes) {
-        const std::size_t piece = std::min<std::size_t>(Writer::kRoomBytes, bytes - done);
-        cpu::RepeatPattern(writer.room(), piece, job.fill, skipped + done);
-        writer.Commit(piece);
-      }
-    }
   }
   return window.ok();
 }

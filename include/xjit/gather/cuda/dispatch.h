@@ -36,22 +36,34 @@ void LaunchInUnits(Q& queue, const Problem& problem) {
   }
 }
 
+/// The widest copy that suits both buffers, the slices, and any other `offsets`, which are ORed together.
+inline std::int64_t WidestUnit(const Problem& problem, std::int64_t offsets = 0) {
+  const std::uintptr_t bits = reinterpret_cast<std::uintptr_t>(problem.params) |
+                              reinterpret_cast<std::uintptr_t>(problem.out) | problem.sizes.slice | offsets |
+                              sizeof(Bytes16);
+  return static_cast<std::int64_t>(bits & ~(bits - 1));
+}
+
+/// Calls `use` with a value of the type that has `bytes`.
+template <class Use>
+void WithUnit(std::int64_t bytes, Use use) {
+  if (bytes == 16) return use(Bytes16{});
+  if (bytes == 8) return use(std::uint64_t{});
+  if (bytes == 4) return use(std::uint32_t{});
+  if (bytes == 2) return use(std::uint16_t{});
+  use(std::uint8_t{});
+}
+
 template <class Offset, Queue Q>
 void LaunchWithOffsets(Q& queue, const Problem& problem, std::int64_t unit, bool realigns) {
   if (realigns) return queue.Launch(RealignKernel<Offset>(problem));
-  if (unit == 16) return cuda::LaunchInUnits<Bytes16, Offset>(queue, problem);
-  if (unit == 8) return cuda::LaunchInUnits<std::uint64_t, Offset>(queue, problem);
-  if (unit == 4) return cuda::LaunchInUnits<std::uint32_t, Offset>(queue, problem);
-  if (unit == 2) return cuda::LaunchInUnits<std::uint16_t, Offset>(queue, problem);
-  cuda::LaunchInUnits<std::uint8_t, Offset>(queue, problem);
+  cuda::WithUnit(unit, [&]<class Unit>(Unit) { cuda::LaunchInUnits<Unit, Offset>(queue, problem); });
 }
 
 template <Queue Q>
 void LaunchGather(Q& queue, const Problem& problem) {
   const GatherSizes& sizes = problem.sizes;
-  const std::uintptr_t bits = reinterpret_cast<std::uintptr_t>(problem.params) |
-                              reinterpret_cast<std::uintptr_t>(problem.out) | sizes.slice | sizeof(Bytes16);
-  const auto unit = static_cast<std::int64_t>(bits & ~(bits - 1));
+  const std::int64_t unit = cuda::WidestUnit(problem);
   const bool realigns = unit < 4 && sizes.slice >= 16;
   // The realigning kernel counts bytes, and strips may pad the count of units by up to half.
   const std::int64_t count =
@@ -63,8 +75,9 @@ void LaunchGather(Q& queue, const Problem& problem) {
   }
 }
 
-template <Queue Q, class T, class Index>
-absl::Status EnqueueGather(Q& queue, const GatherTask<T, Index>& task, GatherErrorSlot* slot) {
+/// Checks a task, and calls `launch` with it as a Problem unless there is nothing to do.
+template <Queue Q, class T, class Index, class Launch>
+absl::Status WithProblem(Q& queue, const GatherTask<T, Index>& task, GatherErrorSlot* slot, Launch launch) {
   absl::Status status =
       cuda::CheckMemory(queue, slot, task.rule,
                         {detail::ExtentOf("params", task.params), detail::ExtentOf("indices", task.indices),
@@ -81,8 +94,13 @@ absl::Status EnqueueGather(Q& queue, const GatherTask<T, Index>& task, GatherErr
   Problem problem{task.sizes, reinterpret_cast<const std::byte*>(task.params.data()),
                   reinterpret_cast<std::byte*>(task.out.data()), Indices::Of(task, slot), *fill};
   problem.sizes.slice *= sizeof(T);
-  cuda::LaunchGather(queue, problem);
+  launch(problem);
   return queue.status();
+}
+
+template <Queue Q, class T, class Index>
+absl::Status EnqueueGather(Q& queue, const GatherTask<T, Index>& task, GatherErrorSlot* slot) {
+  return cuda::WithProblem(queue, task, slot, [&](const Problem& problem) { cuda::LaunchGather(queue, problem); });
 }
 
 }  // namespace xjit::detail::cuda

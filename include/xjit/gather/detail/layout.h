@@ -24,6 +24,14 @@ inline bool MergesDimsOf(absl::Span<const std::int64_t> dims, absl::Span<const s
 }
 
 /// `strides` are in elements, or empty if the tensor is known to be dense and row-major.
+inline bool IsDenseRowMajor(absl::Span<const std::int64_t> dims, absl::Span<const std::int64_t> strides) {
+  std::int64_t dense_stride = 1;
+  for (std::size_t k = ElementCount(dims) == 0 ? 0 : strides.size(); k-- > 0; dense_stride *= dims[k]) {
+    if (dims[k] != 1 && strides[k] != dense_stride) return false;
+  }
+  return true;
+}
+
 inline absl::Status CheckDenseRowMajor(const char* name, absl::Span<const std::int64_t> dims,
                                        absl::Span<const std::int64_t> strides, const Shape& planned) {
   bool negative = false;
@@ -32,14 +40,9 @@ inline absl::Status CheckDenseRowMajor(const char* name, absl::Span<const std::i
   if (negative || ElementCount(dims) != size || (size != 0 && !MergesDimsOf(dims, planned))) {
     return Refuse(GatherError::kBufferSize, {name, " has shape ", ShapeText(dims), ", want ", ShapeText(planned)});
   }
-  std::int64_t dense_stride = 1;
-  for (std::size_t k = size == 0 ? 0 : strides.size(); k-- > 0; dense_stride *= dims[k]) {
-    if (dims[k] != 1 && strides[k] != dense_stride) {
-      return Refuse(GatherError::kBufferLayout, {name, " has shape ", ShapeText(dims), " and strides ",
-                                                 ShapeText(strides), ", want it dense and row-major"});
-    }
-  }
-  return absl::OkStatus();
+  if (IsDenseRowMajor(dims, strides)) return absl::OkStatus();
+  return Refuse(GatherError::kBufferLayout, {name, " has shape ", ShapeText(dims), " and strides ", ShapeText(strides),
+                                             ", want it dense and row-major"});
 }
 
 }  // namespace xjit::detail

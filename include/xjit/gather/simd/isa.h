@@ -5,17 +5,17 @@
 // convention until it is inlined, so vectors cross into it by reference or inside an object, never as bare values.
 #pragma once
 
+#include <xjit/gather/simd/intrinsics.h>
+
 #include <cstddef>
 
 #if defined(__x86_64__)
 #define XJIT_X86 1
-#include <immintrin.h>
 #define XJIT_AVX2 __attribute__((target("avx2,fma,f16c")))
 #define XJIT_AVX512 __attribute__((target("avx512f,avx512bw,avx512vl")))
 #define XJIT_VBMI __attribute__((target("avx512f,avx512bw,avx512vl,avx512vbmi")))
 #elif defined(__aarch64__) && !defined(__CUDACC__)
 #define XJIT_NEON 1
-#include <arm_neon.h>
 #endif
 
 namespace xjit::detail::simd {
@@ -56,6 +56,11 @@ struct Compiled {
 template <>
 struct Compiled<Avx2> {
   [[gnu::flatten]] XJIT_AVX2 static auto Run(const auto& kernel) { return kernel(Avx2()); }
+};
+
+template <>
+struct Compiled<Avx512> {
+  [[gnu::flatten]] XJIT_AVX512 static auto Run(const auto& kernel) { return kernel(Avx512()); }
 };
 #endif
 
