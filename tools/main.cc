@@ -5,6 +5,7 @@
 #include <csignal>
 #include <iostream>
 #include <new>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,7 @@
 #include "commands/command.h"
 #include "commands/dedup/arguments.h"
 #include "commands/encapsulate/arguments.h"
+#include "commands/usage.h"
 #include "io/text.h"
 
 namespace xjit::tools {
@@ -26,21 +28,21 @@ ExitStatus Main(int argc, char** argv) {
   CLI::App app("Rewrites and checks the graphs and modules of ML models.", "xjit");
   app.set_version_flag("--version",
                        absl::StrCat("xjit ", XJIT_VERSION_MAJOR, ".", XJIT_VERSION_MINOR, ".", XJIT_VERSION_PATCH));
+  KeepFootersAsWritten(app);
   app.require_subcommand(0, 1);
   const std::vector<Command> commands = {
-      AddDedup(app),
-      AddEncapsulate(app),
-      AddInspect(app),
-      AddCheck(app),
+      AddDedup(app), AddEncapsulate(app), AddInspect(app), AddCheck(app), AddHelp(app),
   };
+  app.footer(kGeneralExamples);  // Only now, since a subcommand inherits the footer.
 
   try {
     app.parse(argc, argv);
-  } catch (const CLI::Success& request) {  // --help or --version.
-    app.exit(request);
-    return ExitStatus::kDone;
   } catch (const CLI::ParseError& error) {
-    return Fail(std::string(error.what()) + " (see --help)");
+    const std::optional<std::string> misspelt = FindMisspelling(app);
+    const bool asked_for_text = error.get_exit_code() == 0;  // --help or --version.
+    if (misspelt || !asked_for_text) return Fail(misspelt.value_or(error.what() + SeeHelp(app)));
+    app.exit(error);
+    return ExitStatus::kDone;
   }
 
   for (const Command& command : commands) {

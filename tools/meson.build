@@ -1,9 +1,30 @@
-protoc = find_program('protoc', required: wanted['tools'], disabler: true)
-protobuf = dependency('protobuf', required: wanted['tools'], include_type: 'system', disabler: true)
-cli11 = dependency('CLI11', required: wanted['tools'], include_type: 'system', disabler: true)
-tool_json = dependency('nlohmann_json', required: wanted['tools'], include_type: 'system', disabler: true)
-flatbuffers = dependency('flatbuffers', required: wanted['tools'], include_type: 'system',
+protoc = find_program('protoc', required: false, disabler: true)
+protobuf = dependency('protobuf', required: false, include_type: 'system', disabler: true)
+cli11 = dependency('CLI11', required: false, include_type: 'system', disabler: true)
+tool_json = dependency('nlohmann_json', required: false, include_type: 'system', disabler: true)
+flatbuffers = dependency('flatbuffers', required: false, include_type: 'system',
                          disabler: true).partial_dependency(compile_args: true, includes: true)
+
+missing = ''
+foreach name, found : {
+  'protoc (protobuf-compiler in Debian, libprotobuf in conda-forge)': protoc.found(),
+  'protobuf (libprotobuf-dev in Debian, libprotobuf in conda-forge)': protobuf.found(),
+  'CLI11 (libcli11-dev in Debian, cli11 in conda-forge)': cli11.found(),
+  'nlohmann-json (nlohmann-json3-dev in Debian, nlohmann_json in conda-forge)': tool_json.found(),
+  'FlatBuffers (libflatbuffers-dev in Debian, flatbuffers in conda-forge)': flatbuffers.found(),
+}
+  missing += found ? '' : '\n  ' + name
+endforeach
+if missing != '' and wanted['tools'].enabled()
+  error('the xjit command needs these, which pkg-config and PATH do not have:' + missing)
+endif
+
+destination = {}
+if get_option('wheel')
+  package = import('python').find_installation(pure: false).get_install_dir(subdir: 'xjit')
+  install_data('../packaging/wheel/__main__.py', install_dir: package, install_tag: 'python-runtime')
+  destination = {'install_dir': package, 'link_args': '-s'}
+endif
 
 subdir('schema')
 
@@ -24,4 +45,4 @@ graph_commands_dep = declare_dependency(link_with: graph_commands, dependencies:
 xjit_command = executable('xjit', 'main.cc', 'commands/call_module/call_file.cc', 'commands/call_module/check.cc',
                           'commands/call_module/check_report.cc', 'commands/call_module/inspect.cc',
                           'commands/call_module/selection.cc', dependencies: [graph_commands_dep, cli11, flatbuffers],
-                          install: true)
+                          install: true, kwargs: destination)

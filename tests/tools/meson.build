@@ -5,7 +5,7 @@ endif
 programs += {'dedup_command': {'sources': files('dedup_command_test.cc', 'dedup_conformance_test.cc'),
                                'dependencies': graph_commands_dep, 'suites': ['tools'], 'conformance': true}}
 
-foreach name : ['external_data', 'graph_commands', 'input', 'module_commands', 'output']
+foreach name : ['external_data', 'graph_commands', 'input', 'module_commands', 'output', 'usage']
   test(name, python, args: [files(name + '_test.py'), xjit_command], suite: 'tools', timeout: 300)
 endforeach
 

@@ -6,6 +6,7 @@
 
 #include <CLI/CLI.hpp>
 #include <functional>
+#include <initializer_list>
 #include <optional>
 #include <string>
 
@@ -24,6 +25,13 @@ inline void AddOutput(CLI::App& command, std::optional<std::string>& output) {
   command.add_option_function<std::string>(
       "-o,--output", [&output](const std::string& name) { output = name; },
       "Where to write the result, which may be IN; without it, a dry run");
+}
+
+/// Ends the command's help with whole command lines, given without the command's name, and then with `note`.
+inline void AddExamples(CLI::App& command, std::initializer_list<const char*> examples, const std::string& note = "") {
+  std::string text = "Examples:";
+  for (const char* arguments : examples) text += "\n  xjit " + command.get_name() + " " + arguments;
+  command.footer(note.empty() ? text : text + "\n\n" + note);
 }
 
 }  // namespace xjit::tools

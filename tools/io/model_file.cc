@@ -125,6 +125,7 @@ std::string Describe(ModelFile& file) {
 }  // namespace
 
 absl::StatusOr<ModelFile> ReadModelBytes(const fs::path& path) {
+  if (path == "-") return Refusal(path, "name a file; standard input is /dev/stdin");
   fs::path file = path;
   if (std::error_code error; fs::is_directory(path, error)) {
     file = path / "saved_model.pb";

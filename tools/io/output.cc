@@ -106,6 +106,7 @@ absl::Status AddSideFiles(const std::vector<SideFile>& files, Staging& staging) 
 
 absl::StatusOr<Destination> ChooseDestination(const ModelFile& input, const std::optional<std::string>& output) {
   if (output == "") return absl::InvalidArgumentError("-o needs a name");
+  if (output == "-") return CannotWrite(*output, "it means standard output, where the report goes; name a file");
   if (!output || Resolved(*output) == "/dev/null") return Destination{"", input.text};
   absl::StatusOr<Destination> destination = Interpret(input, *output);
   if (!destination.ok()) return destination;

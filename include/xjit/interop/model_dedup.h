@@ -79,8 +79,9 @@ template <class Adapter>
 absl::StatusOr<std::string> ModelDedup<Adapter>::Explain(std::string_view a, std::string_view b) const {
   const NodeId first = adapter_.Find(a), second = adapter_.Find(b);
   if (first != kNoNode && second != kNoNode) return plan_.Explain(adapter_, first, second);
-  return detail::GraphFailure(GraphError::kUnknownName, "cannot explain '", first == kNoNode ? a : b,
-                              "': no node has that name");
+  const std::string_view unknown = first == kNoNode ? a : b;
+  return detail::GraphFailure(GraphError::kUnknownName, "cannot explain '", unknown, "': no node has that name",
+                              adapter_.Suggest(unknown));
 }
 
 template <class Adapter>

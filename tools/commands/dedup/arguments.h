@@ -12,8 +12,8 @@ inline Command AddDedup(CLI::App& app) {
   CLI::App* dedup = app.add_subcommand("dedup", "Merge equal nodes of a TensorFlow or ONNX model");
   dedup->add_option("IN", given->input, "A GraphDef (.pb, .pbtxt), a SavedModel or an .onnx file")->required();
   AddOutput(*dedup, given->output);
-  dedup->add_option("--keep", given->keep, "A node that is fetched or fed; by default, those that nothing reads")
-      ->type_name("NAME")
+  dedup->add_option("--keep", given->keep, "Nodes that are fetched or fed; by default, those that nothing reads")
+      ->type_name("NAME[,NAME]")
       ->allow_extra_args(false);
   dedup->add_option("--op", given->ops, "Declare an op of your own: pure, stateful, commutative, fresh, writes=N")
       ->type_name("OP:PROPERTY,...")
@@ -23,6 +23,8 @@ inline Command AddDedup(CLI::App& app) {
       ->expected(2)
       ->allow_extra_args(false);
   dedup->add_flag("--json", given->json, "Report in JSON");
+  AddExamples(*dedup, {"model.onnx -o small/model.onnx", "graph.pb -o small.pb --keep images,logits",
+                       "graph.pb --explain zeros1 zeros2"});
   return {dedup, [given] { return RunDedup(*given); }};
 }
 

@@ -10,6 +10,7 @@
 
 #include "commands/dedup/formats.h"
 #include "commands/dedup/onnx_pass.h"
+#include "commands/names.h"
 #include "io/external_files.h"
 #include "io/files.h"
 #include "io/progress.h"
@@ -85,6 +86,14 @@ void ReportDataFiles(ModelProto& model, const fs::path& output, Report& report) 
   }
 }
 
+/// An ONNX name may hold a comma, so the names to keep are lists only if they are not all found as they stand.
+absl::StatusOr<OnnxDedup<ModelProto>> PlanWithLists(const ModelProto& model, ModelDedupOptions options) {
+  absl::StatusOr<OnnxDedup<ModelProto>> plan = PlanOnnxDedup(model, options);
+  if (CauseOf<GraphError>(plan.status()) != GraphError::kUnknownName) return plan;
+  options.keep = SplitNames(options.keep);
+  return PlanOnnxDedup(model, options);
+}
+
 absl::StatusOr<Rewritten> RewriteOnnx(ModelProto& model, const fs::path& input, const Job& job) {
   const absl::StatusOr<ExternalFiles> sources = FindExternalFiles(ExternalReferences(model), input, job.output);
   if (!sources.ok()) return sources.status();
@@ -93,7 +102,7 @@ absl::StatusOr<Rewritten> RewriteOnnx(ModelProto& model, const fs::path& input, 
 
   Rewritten result;
   Report& report = result.report;
-  const absl::Status status = RunDedupPass([&] { return PlanOnnxDedup(model, job.options); }, model, job, report);
+  const absl::Status status = RunDedupPass([&] { return PlanWithLists(model, job.options); }, model, job, report);
   if (!status.ok()) return status;
 
   const absl::StatusOr<std::vector<PackedFile>> packed = PackExternalData(model, *layout);

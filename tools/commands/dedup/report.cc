@@ -29,6 +29,15 @@ void PrintCount(const char* what, const DedupSummary::Count& count) {
   std::cout << what << ": " << count.before << " before, " << count.after << " after\n";
 }
 
+void PrintAnswer(const Report& report) {
+  const DedupSummary& summary = report.summary;
+  std::size_t merged = 0;
+  for (const auto& entry : summary.merged_by_op) merged += entry.second;
+  std::cout << (report.dry_run ? "Would merge " : "Merged ") << merged << " of "
+            << summary.nodes.before + summary.function_nodes.before + summary.initializers.before
+            << (summary.initializers.before > 0 ? " nodes and initializers\n" : " nodes\n");
+}
+
 }  // namespace
 
 void Report::Add(const DedupSummary& more) {
@@ -45,6 +54,8 @@ void Report::Add(const DedupSummary& more) {
 
 void PrintPlain(const Report& report) {
   const DedupSummary& summary = report.summary;
+  if (!report.explanation.empty()) std::cout << Printable(report.explanation) << '\n';
+  PrintAnswer(report);
   PrintCount("Nodes", summary.nodes);
   if (summary.function_nodes.before > 0) PrintCount("Nodes in functions", summary.function_nodes);
   if (summary.initializers.before > 0) PrintCount("Initializers", summary.initializers);
@@ -58,7 +69,6 @@ void PrintPlain(const Report& report) {
     std::cout << std::setw(8) << held.count << ' ' << Printable(key.first) << ", " << NameOf(key.second) << " ("
               << Printable(held.example) << ")\n";
   }
-  if (!report.explanation.empty()) std::cout << Printable(report.explanation) << '\n';
   PrintList("External data: ", report.data_files);
   PrintList("No longer used by this model, and not deleted: ", report.unused_files);
   if (report.dry_run) std::cout << kDryRunNote;

@@ -2,6 +2,7 @@
 
 #include "commands/dedup/formats.h"
 #include "commands/dedup/tensorflow_pass.h"
+#include "commands/names.h"
 #include "io/tensorflow_file.h"
 
 namespace xjit {
@@ -20,9 +21,11 @@ template absl::Status TensorFlowDedup<schema::tf::GraphDef>::Apply(schema::tf::G
 namespace xjit::tools {
 
 absl::StatusOr<Rewritten> DedupTensorFlow(ModelFile& file, const Job& job) {
+  ModelDedupOptions options = job.options;
+  options.keep = SplitNames(options.keep);
   Report report;
   absl::StatusOr<std::string> bytes = RewriteTensorFlow(file, job.text_output, [&](const auto& source, auto& graph) {
-    return RunDedupPass([&] { return PlanTensorFlowDedup(source, job.options); }, graph, job, report);
+    return RunDedupPass([&] { return PlanTensorFlowDedup(source, options); }, graph, job, report);
   });
   if (!bytes.ok()) return bytes.status();
   return Rewritten{std::move(report), *std::move(bytes)};

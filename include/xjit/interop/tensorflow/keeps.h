@@ -2,10 +2,13 @@
 #pragma once
 
 #include <absl/status/statusor.h>
+#include <xjit/core/status.h>
 #include <xjit/interop/tensorflow/graph.h>
+#include <xjit/interop/tensorflow/tensors.h>
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,6 +23,27 @@ NodeId FindNamed(const IndexedGraph<GraphDef>& graph, std::string_view name) {
   if (node != kNoNode || at == std::string_view::npos) return node;
   const std::uint32_t function = graph.FindFunction(name.substr(at + 1));
   return function == 0 ? kNoNode : graph.Find(function, NodePart(name.substr(0, at)));
+}
+
+/// `DidYouMean`, for a name that `FindNamed` does not find.
+template <class GraphDef>
+std::string SuggestNode(const IndexedGraph<GraphDef>& graph, std::string_view name) {
+  std::vector<std::string> names;
+  for (const auto& scope : graph.scopes()) {
+    for (NodeId node = scope.begin; node < scope.results; ++node) names.push_back(graph.name(node));
+  }
+  return xjit::DidYouMean(NodePart(name), names);
+}
+
+/// Refuses "node:port" if the node is known to lack that output. Requires: `FindNamed` finds `node` by `name`.
+template <class GraphDef>
+absl::Status CheckKeptPort(const IndexedGraph<GraphDef>& graph, NodeId node, std::string_view name) {
+  const std::string_view rest = name.substr(name.starts_with('^') + graph.local_name(node).size());
+  if (!rest.starts_with(':') || graph.def(node) == nullptr || !graph.op(node).known()) return absl::OkStatus();
+  const std::optional<std::size_t> count = tf::OutputCount(graph, node);
+  if (!count || *ParsePort(rest.substr(1, rest.find('@') - 1)) < *count) return absl::OkStatus();
+  return detail::GraphFailure(GraphError::kUnknownName, "cannot keep '", name, "': ", detail::OpAndName(graph, node),
+                              " has ", *count, *count == 1 ? " output" : " outputs");
 }
 
 /// The nodes outside functions that nothing reads or waits for.
@@ -45,8 +69,10 @@ absl::StatusOr<std::vector<NodeId>> NodesToKeep(const IndexedGraph<GraphDef>& gr
   for (const std::string& name : keep) {
     nodes.push_back(tf::FindNamed(graph, name));
     if (nodes.back() == kNoNode) {
-      return detail::GraphFailure(GraphError::kUnknownName, "cannot keep '", name, "': no node has that name");
+      return detail::GraphFailure(GraphError::kUnknownName, "cannot keep '", name, "': no node has that name",
+                                  tf::SuggestNode(graph, name));
     }
+    if (absl::Status status = tf::CheckKeptPort(graph, nodes.back(), name); !status.ok()) return status;
   }
   return nodes;
 }

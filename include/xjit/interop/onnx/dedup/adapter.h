@@ -138,6 +138,8 @@ class DedupAdapter {
     return kNoNode;
   }
 
+  std::string Suggest(std::string_view name) const { return onnx::SuggestName(index_, name); }
+
   Counter CounterOf(NodeId id) const { return CounterIn(index_.nodes()[id].scope, id); }
 
   std::vector<Counter> CountersAfter(const DedupPlan& plan) const {

@@ -3,6 +3,7 @@
 
 #include <absl/container/flat_hash_set.h>
 #include <absl/status/status.h>
+#include <xjit/core/status.h>
 #include <xjit/interop/onnx/dedup/effects.h>
 #include <xjit/interop/onnx/dedup/upstream.h>
 #include <xjit/interop/onnx/graph.h>
@@ -36,6 +37,17 @@ struct Keep {
   NodeId cause = kNoNode;  // The node for whose sake it is kept.
 };
 
+/// `DidYouMean`, for a name that no node or value has.
+template <class Model>
+std::string SuggestName(const IndexedModel<Model>& index, std::string_view name) {
+  std::vector<std::string_view> names;
+  for (NodeId node = 0; node < index.nodes().size(); ++node) {
+    names.push_back(index.nodes()[node].name);
+    index.ForEachOutput(node, [&](std::string_view output) { names.push_back(output); });
+  }
+  return xjit::DidYouMean(name, names);
+}
+
 /// Collects a `Keep` for each node. The first reason given for a node stands.
 template <class Model>
 class Keeper {
@@ -65,7 +77,7 @@ class Keeper {
     absl::flat_hash_set<std::string_view> found;
     for (NodeId node = 0; !wanted.empty() && node < index_.nodes().size(); ++node) {
       const auto keep_if_wanted = [&](std::string_view name) {
-        if (!wanted.contains(name)) return;
+        if (name.empty() || !wanted.contains(name)) return;
         KeepNode(node, {KeepReason::kAsked});
         found.insert(name);
       };
@@ -74,7 +86,8 @@ class Keeper {
     }
     for (const std::string& name : names) {
       if (found.contains(name)) continue;
-      return detail::GraphFailure(GraphError::kUnknownName, "cannot keep '", name, "': no node or value has that name");
+      return detail::GraphFailure(GraphError::kUnknownName, "cannot keep '", name, "': no node or value has that name",
+                                  onnx::SuggestName(index_, name));
     }
     return absl::OkStatus();
   }

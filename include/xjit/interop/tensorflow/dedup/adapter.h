@@ -91,6 +91,7 @@ class DedupAdapter {
   }
 
   NodeId Find(std::string_view name) const { return tf::FindNamed(graph_, name); }
+  std::string Suggest(std::string_view name) const { return tf::SuggestNode(graph_, name); }
 
   Counter CounterOf(NodeId node) const {
     if (graph_.def(node) == nullptr) return nullptr;
