@@ -11,16 +11,20 @@ project('xjit', 'cpp',
 
 fs = import('fs')
 
+assert(host_machine.system() != 'windows', 'xjit needs POSIX, and does not support Windows')
+
 abseil_modules = ['absl_statusor', 'absl_flat_hash_map', 'absl_flat_hash_set', 'absl_inlined_vector']
 abseil = []
 foreach module : abseil_modules
-  abseil += dependency(module, include_type: 'system')
+  # The options are for an Abseil that is downloaded. Its files reuse private names, so they cannot compile as one.
+  abseil += dependency(module, include_type: 'system', default_options: ['unity=off', 'warning_level=0', 'werror=false'],
+                       not_found_message: 'xjit needs Abseil: libabsl-dev in Debian, libabseil in conda-forge')
 endforeach
 
 xjit_dep = declare_dependency(include_directories: 'include', dependencies: abseil)
 meson.override_dependency('xjit', xjit_dep)
 
-install_subdir('include/xjit', install_dir: get_option('includedir'))
+install_subdir('include/xjit', install_dir: get_option('includedir'), install_tag: 'devel')
 subdir('packaging')
 
 # Everything below is for developing xjit. A part left on `auto` is built where its dependencies are found.

@@ -1,11 +1,15 @@
-"""The Conan 2 recipe: `conan create packaging/conan -s compiler.cppstd=20`."""
+"""The Conan 2 recipe: `conan create packaging/conan -s compiler.cppstd=20 --build=missing`."""
 
 import re
 from pathlib import Path
 
 from conan import ConanFile
+from conan.errors import ConanInvalidConfiguration
 from conan.tools.build import check_min_cppstd
 from conan.tools.files import copy
+from conan.tools.scm import Version
+
+OLDEST_COMPILERS = {"gcc": 12, "clang": 17, "apple-clang": 16}
 
 
 class Xjit(ConanFile):
@@ -29,9 +33,16 @@ class Xjit(ConanFile):
             copy(self, pattern, self._checkout, self.export_sources_folder)
 
     def requirements(self) -> None:
-        self.requires("abseil/[>=20220623]", transitive_headers=True, transitive_libs=True)
+        # Conan settles on the newest version in the first range that it meets. So this one ends where those of
+        # ConanCenter's protobuf, onnx and onnxruntime do, although xjit works with later ones.
+        self.requires("abseil/[>=20220623 <=20260107.1]", transitive_headers=True, transitive_libs=True)
 
     def validate(self) -> None:
+        if self.settings.os == "Windows":
+            raise ConanInvalidConfiguration("xjit needs POSIX, and does not support Windows")
+        compiler = self.settings.compiler
+        if Version(compiler.version) < (oldest := OLDEST_COMPILERS.get(str(compiler), 0)):
+            raise ConanInvalidConfiguration(f"xjit needs {compiler} {oldest} or later")
         check_min_cppstd(self, 20)
 
     def package_id(self) -> None:

@@ -1,6 +1,15 @@
 cmake_minimum_required(VERSION 3.16)
 project(consumer CXX)
 
-find_package(xjit 0.1 CONFIG REQUIRED)
+if(XJIT_URL)
+  include(FetchContent)
+  FetchContent_Declare(xjit GIT_REPOSITORY "${XJIT_URL}" GIT_TAG "${XJIT_REVISION}")
+  FetchContent_MakeAvailable(xjit)
+elseif(XJIT_FOLDER)
+  add_subdirectory("${XJIT_FOLDER}" xjit)
+else()
+  find_package(xjit 0.2 CONFIG REQUIRED)
+endif()
+
 add_executable(consumer "${CMAKE_CURRENT_LIST_DIR}/main.cc")
 target_link_libraries(consumer PRIVATE xjit::xjit)

@@ -6,7 +6,6 @@ from conan.tools.gnu import PkgConfig
 
 class InstalledAbseil(ConanFile):
     name = "abseil"
-    version = "20220623.1"
     package_type = "shared-library"
 
     def package_info(self) -> None:
