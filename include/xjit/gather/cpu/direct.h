@@ -1,5 +1,6 @@
-// The kernel for narrow slices that are in the cache or on their way there: a small table, or short rows one after
-// another. These cost instructions, not memory, so one loop goes from index to output, with no addresses between.
+// The kernel for slices of up to 16 bytes, where one loop goes from index to output with no addresses between. From a
+// small table or from short rows they cost instructions, not memory. From further off, a loop this short lets the
+// processor overlap as many waits as prefetching would.
 #pragma once
 
 #include <xjit/gather/cpu/copy.h>
@@ -13,6 +14,14 @@
 #include <cstdint>
 
 namespace xjit::detail::cpu {
+
+/// Whether CopyDirect reads the planes in order, ahead of its picks. It fetches two lines for every eight picks, or one
+/// for each of fewer, and must keep up.
+inline bool SweepsDirect(const Table& table) {
+  const std::int64_t picks = table.sizes.picks;
+  const std::int64_t lines = picks < 8 ? std::min<std::int64_t>(picks, 2) : picks / 4;
+  return table.sizes.planes() > 1 && table.plane_bytes() <= std::min<std::int64_t>(lines * kLineBytes, kNearCacheBytes);
+}
 
 /// A DirectFunction.
 template <class Index, class Moves>
@@ -35,8 +44,9 @@ bool CopyDirect(const Table& table, const Cursor& cursor, std::byte* const out, 
 
   // Eight picks at a time. Among the copies, and not in bursts, it reads in order what lies a plane ahead.
   const std::int64_t eights = picks - picks % 8;
-  const std::int64_t sweep_step = table.sizes.planes() == 1 ? 0 : 8 * plane_bytes / table.sizes.picks + 1;
-  const std::int64_t sweep_start = table.sizes.planes() == 1 ? 0 : plane_bytes + 2048 + cursor.pick / 8 * sweep_step;
+  const bool sweeps = cpu::SweepsDirect(table);
+  const std::int64_t sweep_step = sweeps ? 8 * plane_bytes / table.sizes.picks + 1 : 0;
+  const std::int64_t sweep_start = sweeps ? plane_bytes + 2048 + cursor.pick / 8 * sweep_step : 0;
   for (std::int64_t p = 0; eights != 0 && p < planes; ++p) {
     const std::byte* const plane = first_plane + p * plane_bytes;
     const Index* indices = first_index + p * index_step;
@@ -54,7 +64,7 @@ bool CopyDirect(const Table& table, const Cursor& cursor, std::byte* const out, 
   // The other picks, each through all of the planes, since so short a loop over a plane would be mostly overhead.
   const std::int64_t ahead = planes * plane_bytes;
   for (std::int64_t pick = eights; pick < picks; ++pick) {
-    const std::int64_t sweep = ahead + (pick - eights) * kLineBytes % plane_bytes;
+    const std::int64_t sweep = sweeps ? ahead + (pick - eights) * kLineBytes % plane_bytes : 0;
     for (std::int64_t p = 0; p < planes; ++p) {
       const std::byte* const plane = first_plane + p * plane_bytes;
       cpu::PrefetchAt(plane, sweep);
@@ -64,25 +74,19 @@ bool CopyDirect(const Table& table, const Cursor& cursor, std::byte* const out, 
   return true;
 }
 
-inline bool SuitsDirect(const Table& table, const Machine& machine) {
+inline bool SuitsDirect(const Table& table) {
   const GatherSizes& sizes = table.sizes;
-  const std::int64_t plane_bytes = table.plane_bytes();
   if (sizes.slice > 16 || sizes.rows == 0) return false;
-  if (sizes.planes() == 1) {
-    // Loads that never straddle lines overlap their waits for the last-level cache unaided.
-    const bool aligned = std::has_single_bit<std::size_t>(sizes.slice);
-    return plane_bytes <= kNearCacheBytes || (aligned && static_cast<std::size_t>(plane_bytes) <= machine.cache_bytes);
-  }
+  if (sizes.planes() == 1 && table.plane_bytes() <= kNearCacheBytes) return true;
   if (sizes.outer > 1 && sizes.outer * sizes.picks < 64) return false;  // A call cannot span batches.
-  // The sweep must keep up: it fetches two lines for eight picks, or else one for each.
-  const std::int64_t swept_bytes =
-      sizes.picks < 8 ? std::min<std::int64_t>(sizes.picks, 2) * kLineBytes : 16 * sizes.picks;
-  return plane_bytes <= std::min(swept_bytes, kNearCacheBytes);
+  if (cpu::SweepsDirect(table)) return true;
+  // Loads that straddle lines wait for memory one after another.
+  return std::has_single_bit<std::size_t>(sizes.slice) && sizes.picks >= 8 && !PlaneSweep::Suits(table);
 }
 
 template <class Index>
-DirectFunction ChooseDirect(const Table& table, const Machine& machine) {
-  if (!cpu::SuitsDirect(table, machine)) return nullptr;
+DirectFunction ChooseDirect(const Table& table) {
+  if (!cpu::SuitsDirect(table)) return nullptr;
   return cpu::WithTinyMoves(table.sizes.slice,
                             []<class Moves>(Moves) -> DirectFunction { return CopyDirect<Index, Moves>; });
 }

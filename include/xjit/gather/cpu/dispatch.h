@@ -27,7 +27,7 @@ bool RunJob(Job job, const Threads& threads, const Machine& machine) {
   const GatherSizes& sizes = job.table.sizes;
   const std::int64_t output_bytes = sizes.output_slices() * sizes.slice;
   job.stream = cpu::ChooseStream(output_bytes, machine);
-  job.direct = cpu::ChooseDirect<Index>(job.table, machine);
+  job.direct = cpu::ChooseDirect<Index>(job.table);
 
   // A slice from a table that outgrows the cache costs at least a line from memory.
   const bool distant = static_cast<std::size_t>(sizes.planes() * job.table.plane_bytes()) > machine.cache_bytes;

@@ -26,7 +26,7 @@ struct Job {
   absl::Span<const std::byte> fill;
   Isa isa;
   LocateFunction locate;
-  DirectFunction direct;  ///< Null unless the slices are narrow and near.
+  DirectFunction direct;  ///< Null unless the gather suits it.
   StreamFunction stream;  ///< Null for ordinary stores.
 };
 
@@ -38,6 +38,12 @@ inline constexpr std::int64_t kNearCacheBytes = 256 << 10;
 
 /// How far prefetches run ahead of the copy: enough lines in flight to cover the latency of memory.
 inline constexpr std::int64_t kPrefetchBytes = 8192;
+
+/// How many slices ahead of the copy to prefetch. Those of several lines wait for fewer page walks, and need less lead.
+constexpr std::int64_t SlicesAhead(std::int64_t width) {
+  constexpr auto kLine = static_cast<std::int64_t>(kLineBytes);
+  return width <= kLine ? kPrefetchBytes / kLine : detail::CeilDiv(kPrefetchBytes / 4, width);
+}
 
 /// Writes `bytes` of the endless repetition of `pattern`, starting `phase` bytes into it.
 inline void RepeatPattern(std::byte* to, std::size_t bytes, absl::Span<const std::byte> pattern, std::size_t phase) {
@@ -126,7 +132,7 @@ inline bool GatherNarrow(const Job& job, std::int64_t begin, std::int64_t end) {
   const std::int64_t width = table.sizes.slice;
   const bool sweeps = PlaneSweep::Suits(table);
   const bool cached = (sweeps || table.sizes.planes() == 1) && table.plane_bytes() <= kNearCacheBytes;
-  const std::int64_t ahead = cached ? 0 : kPrefetchBytes / std::max<std::int64_t>(width, kLineBytes);
+  const std::int64_t ahead = cached ? 0 : cpu::SlicesAhead(width);
   const std::int64_t block = std::min<std::int64_t>(SourceWindow::kMaxBlock, Writer::kRoomBytes / width);
 
   const CopyFunction copy = cpu::ChooseCopy(width);

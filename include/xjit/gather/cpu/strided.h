@@ -20,7 +20,7 @@ namespace xjit::detail::cpu {
 inline bool GatherStrided(const Job& job, std::int64_t width, GatherStrides out, std::int64_t begin, std::int64_t end) {
   const std::int64_t picks = job.table.sizes.picks;
   const std::int64_t prefetched = std::min<std::int64_t>(width, 1024);
-  const std::int64_t ahead = kPrefetchBytes / 4 / std::max<std::int64_t>(prefetched, kLineBytes);
+  const std::int64_t ahead = cpu::SlicesAhead(prefetched);
   SourceWindow window(job, begin, end, SourceWindow::kMaxBlock, ahead);
   std::int64_t plane = begin / picks;
   std::int64_t pick = begin % picks;

@@ -73,7 +73,7 @@ inline CopyFunction ChooseWideCopy([[maybe_unused]] const Job& job, [[maybe_unus
 inline bool GatherWide(const Job& job, std::int64_t begin, std::int64_t end) {
   const std::int64_t width = job.table.sizes.slice;
   SourceWindow window(job, begin / width, detail::CeilDiv(end, width), SourceWindow::kMaxBlock,
-                      detail::CeilDiv(kPrefetchBytes / 4, width));
+                      cpu::SlicesAhead(width));
   while (window.Next()) {
     const std::byte* const* const last = window.sources() + window.count();
     for (const std::byte* const* source = window.sources(); source != last;) {
