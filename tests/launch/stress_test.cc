@@ -192,5 +192,36 @@ TEST_CASE("Many threads doing everything at once get only right answers") {
   CHECK(bank.backend.alive == 0);
 }
 
+TEST_CASE("A writer excludes readers that bypass a variable's lock") {
+  constexpr int kWrites = 100;
+  detail::VariableLock lock(1);
+  int before = 0, after = 0;  // Equal, except during a write.
+  std::atomic<int> bypasses = 0, torn = 0;
+  {
+    const auto read = [&] {
+      for (bool done = false; !done;) {
+        detail::VariableLock::Announcement* announcement = lock.LockShared();
+        if (announcement) {
+          bypasses.fetch_add(1, std::memory_order_relaxed);  // Relaxed, so that only the lock orders the threads.
+          if (after % 2 == 0) std::this_thread::yield();
+        }
+        if (before != after) ++torn;
+        done = after == kWrites;
+        lock.UnlockShared(announcement);
+      }
+    };
+    const std::jthread first(read), second(read);
+    for (int write = 0; write < kWrites; ++write) {
+      while (bypasses.load(std::memory_order_relaxed) == 0) std::this_thread::yield();
+      const std::lock_guard exclusive(lock);
+      ++before;
+      std::this_thread::yield();
+      ++after;
+      bypasses.store(0, std::memory_order_relaxed);
+    }
+  }
+  CHECK(torn == 0);
+}
+
 }  // namespace
 }  // namespace xjit::testing
