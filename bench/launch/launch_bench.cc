@@ -94,7 +94,7 @@ void Hit(benchmark::State& state) {
 BENCHMARK(Hit)->Threads(1)->Threads(2)->UseRealTime();
 
 void OneKeyAmong(benchmark::State& state) { TimeRows(state, WarmFunction(state.range(0)), state.range(0) / 2); }
-BENCHMARK(OneKeyAmong)->Arg(10)->Arg(100'000)->Iterations(5'000'000)->UseRealTime();
+BENCHMARK(OneKeyAmong)->Arg(10)->Arg(100'000)->Iterations(1'000'000)->UseRealTime();
 
 void RandomKeyAmong(benchmark::State& state) {
   const WarmFunction function(state.range(0));

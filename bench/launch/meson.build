@@ -1,1 +1,1 @@
-launch_bench_sources = files('launch_bench.cc')
+launch_bench_sources = files('launch_bench.cc', 'store_bench.cc')
