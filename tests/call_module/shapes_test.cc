@@ -151,6 +151,19 @@ TEST_CASE("A symbolic size passes through a bitcast only if the width stays the 
   CHECK(absl::StartsWith(Answer(f.Module(0), "f32[3,5]"), narrows ? "dynamic_shape_left" : "float32[3,5]"));
 }
 
+TEST_CASE("An op that repeats an earlier one on other sizes gets its own shape") {
+  const bool mixes = GENERATE(false, true);
+  ModuleBuilder b;
+  Body f(b);
+  const Index list = b.Tensor({2}, ModuleBuilder::kI64);
+  const Items swap = {{"permutation", b.Data(list, std::string(1, 1) + std::string(15, 0))}};
+  const Index small = f.Add("transpose_v1", f.Matrix(), {0}, swap);
+  const Index large = f.Add("transpose_v1", f.Matrix(), {f.Doubled(0)}, swap);
+  const std::string module = f.Module(f.Add("add_v1", f.Matrix(), {large, mixes ? small : large}));
+  CHECK(Answer(module, "f32[3,5]") ==
+        (mixes ? "refinement_failed: with these sizes, the op add would combine the sizes 6 and 3" : "float32[5,6]"));
+}
+
 TEST_CASE("An op without a rule leaves its sizes unknown, which matters only to an assertion") {
   const bool asserts = GENERATE(false, true);
   ModuleBuilder b;

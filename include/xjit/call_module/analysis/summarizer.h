@@ -149,7 +149,7 @@ struct RecordingSummarizer {
   shapes::ProgramBuilder builder;
 
   void OnArguments(Slots slots, int depth) { builder.OnArguments(slots, depth); }
-  void OnOperand(std::size_t slot) { builder.OnOperand(slot); }
+  [[gnu::always_inline]] void OnOperand(std::size_t slot) { builder.OnOperand(slot); }
   [[gnu::always_inline]] void OnOp(const Op& op) {
     summarizer.OnOp(op);
     builder.OnOp(op);

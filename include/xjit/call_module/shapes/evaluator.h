@@ -10,6 +10,7 @@
 #include <xjit/call_module/shapes/op_shapes.h>
 #include <xjit/call_module/shapes/op_view.h>
 #include <xjit/call_module/shapes/program.h>
+#include <xjit/call_module/shapes/shape_cache.h>
 #include <xjit/call_module/shapes/size_expression.h>
 #include <xjit/call_module/shapes/values.h>
 #include <xjit/call_module/summary.h>
@@ -287,9 +288,7 @@ class Evaluator {
     return store_.Type(program_.operands[instruction.first_type + i]);
   }
 
-  void NoteIfOpen(const Value& value) {
-    out_.has_open_size = out_.has_open_size || !value.ranked || value.shape.Has(kUnknown);
-  }
+  static bool IsOpen(const Value& value) { return !value.ranked || value.shape.Has(kUnknown); }
 
   /// Sets the op's result `i` by its rule.
   [[gnu::always_inline]] void Infer(const OpView& op, std::size_t i, Value& result) {
@@ -303,8 +302,15 @@ class Evaluator {
       }
       return;
     }
+    const std::uint32_t type_index = program_.operands[op.instruction.first_type + i];
+    result.shape = cache_.Find(op, type_index, type);
+    if (result.shape.size > 0) return;
     result.shape = ResultShape(op, i, type);
-    NoteIfOpen(result);
+    if (IsOpen(result)) {
+      out_.has_open_size = true;
+    } else {
+      result.shape = cache_.Add(op, type_index, type, result.shape);
+    }
   }
 
   /// Sets the results to `values`, and adds what their types tell.
@@ -314,7 +320,7 @@ class Evaluator {
       Value& result = frame[instruction.first_result + i] = i < values.size() ? values[i] : Value();
       if (type.value.ranked) result.shape = Refined(store_, type.value.shape, result.shape);
       result.ranked |= type.value.ranked;
-      if (!type.is_static) NoteIfOpen(result);
+      out_.has_open_size |= !type.is_static && IsOpen(result);
       if (!store_.Spend(result.shape.size)) return;
     }
   }
@@ -322,6 +328,7 @@ class Evaluator {
   const bytecode::Tables& tables_;
   const Program& program_;
   Store store_;
+  ShapeCache cache_;
   std::vector<std::optional<LastCall>> last_calls_;  // By function.
   Evaluation out_;
   int depth_ = 0;

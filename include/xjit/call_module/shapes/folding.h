@@ -83,7 +83,7 @@ inline void FoldElementwise(const OpView& op, const TensorType& type, Value& res
 }
 
 /// Gives `result` its elements, where the operands' are known. Requires: `type`, the result's, has an `element_count`.
-inline void Fold(const OpView& op, const TensorType& type, Value& result) {
+[[gnu::always_inline]] inline void Fold(const OpView& op, const TensorType& type, Value& result) {
   const OpKind kind = op.instruction.kind;
   if (kind == OpKind::kConstant) {
     result.elements = op.List("value", 0);

@@ -47,7 +47,7 @@ enum class OpKind : std::uint8_t {
   kPad,
   kDynamicPad,
   kRng,
-  kTranspose,
+  kTranspose,  ///< From here to `kGatherV2`, a rule reads no operand's elements.
   kReduce,
   kReduceWindow,
   kDotV1,

@@ -257,11 +257,6 @@ inline Numbers ResultShape(const OpView& op, std::size_t result, const TensorTyp
   // A rule may read all of its first operand's sizes, or for a dot its second's too, however many results there are.
   if (!op.store.Spend(type.value.shape.size + op.Operand(0).shape.size + op.Operand(1).shape.size)) return {};
   if (IsElementwise(kind)) return ElementwiseShape(op, type.value.shape);
-  if (kind == OpKind::kDynamicBroadcast) {  // The commonest of the rest, whose operand can serve as the shape.
-    const Numbers sizes = op.SizesIn(1);
-    if (std::ranges::all_of(sizes, [](std::int64_t size) { return size >= 0; }))
-      return Refined(op.store, type.value.shape, sizes);
-  }
   const Numbers shape = op.store.Copy(type.value.shape);
   ShapeRules(op, result, shape).Apply();
   if (kind == OpKind::kDynamicReshape) CheckReshape(op, shape);

@@ -66,7 +66,7 @@ class OpView {
   bytecode::OpFields Fields() const { return {store.tables(), instruction.dictionary, instruction.properties}; }
 
   /// `position` is that of `name` among the op's attributes, in alphabetical order.
-  Numbers List(std::string_view name, std::size_t position) const {
+  [[gnu::always_inline]] Numbers List(std::string_view name, std::size_t position) const {
     return store.Elements(store.Field(instruction, name, position));
   }
   std::int64_t Integer(std::string_view name, std::size_t position) const { return List(name, position)[0]; }

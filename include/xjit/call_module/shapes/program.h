@@ -63,7 +63,7 @@ class ProgramBuilder {
 
   void OnArguments(bytecode::Slots slots, int depth) { Append(OpKind::kBlockArguments, slots, depth); }
 
-  void OnOperand(std::size_t slot) {
+  [[gnu::always_inline]] void OnOperand(std::size_t slot) {
     program_.operands.push_back(static_cast<std::uint32_t>(slot));
     slot_count_ = std::max(slot_count_, slot + 1);
   }

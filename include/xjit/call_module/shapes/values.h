@@ -35,7 +35,11 @@ struct Numbers {
     return found;
   }
   friend bool operator==(Numbers a, Numbers b) {
-    return a.size == b.size && (a.data == b.data || std::equal(a.begin(), a.end(), b.begin()));
+    if (a.size != b.size) return false;
+    for (std::size_t i = 0; i < a.size; ++i) {  // The lists are too short to repay a call of memcmp.
+      if (a.data[i] != b.data[i]) return false;
+    }
+    return true;
   }
 };
 
@@ -51,7 +55,8 @@ struct Value {
 };
 
 struct TensorType {
-  Value value;  ///< What the type alone tells.
+  Value value;                ///< What the type alone tells.
+  mutable Numbers last = {};  ///< The latest shape of this type with every size known, which `ShapeCache` keeps.
   bool is_static = false;
   bytecode::IntegerType integer;
   std::size_t element_count = 0;  ///< 0 unless its elements are followed.
@@ -70,6 +75,7 @@ class Store {
  public:
   explicit Store(const bytecode::Tables& tables)
       : tables_(tables),
+        state_(tables.state()),
         types_(tables.type_count()),
         attributes_(tables.attribute_count()),
         properties_(tables.properties_count()) {}
@@ -79,14 +85,13 @@ class Store {
   /// Accounts for `steps` of work. False once the allowance has run out, or the file has proved damaged.
   bool Spend(std::size_t steps) const {
     constexpr std::uint64_t kCostOfStep = 16;
-    return tables_.state().Spend(steps * kCostOfStep);
+    return state_.Spend(steps * kCostOfStep);
   }
 
   /// A list of unknown numbers, or an empty one if the allowance has run out.
-  Numbers New(std::size_t size) {
-    constexpr std::size_t kChunk = 512;
+  [[gnu::always_inline]] Numbers New(std::size_t size) {
     if (size == 0 || !Spend(size)) return {};
-    if (size > free_.size()) free_ = chunks_.emplace_back(std::max(size, kChunk), kUnknown);
+    if (size > free_.size()) Grow(size);
     const Numbers list{free_.data(), size};
     free_ = free_.subspan(size);
     return list;
@@ -122,6 +127,11 @@ class Store {
   }
 
  private:
+  [[gnu::noinline]] void Grow(std::size_t size) {
+    constexpr std::size_t kChunk = 512;
+    free_ = chunks_.emplace_back(std::max(size, kChunk), kUnknown);
+  }
+
   [[gnu::noinline]] Numbers DecodeProperties(std::size_t index) {
     const bytecode::OpFields fields(tables_, bytecode::kAbsent, index);
     const Numbers list = New(fields.count());
@@ -184,6 +194,7 @@ class Store {
   }
 
   const bytecode::Tables& tables_;
+  bytecode::ReadState& state_;
   std::vector<std::optional<TensorType>> types_;
   std::vector<Numbers> attributes_;
   std::vector<Numbers> properties_;
