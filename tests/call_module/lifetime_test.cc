@@ -22,7 +22,7 @@ TEST_CASE("A call, a summary and a header own a temporary module, and so do thei
   }
   const auto summary = ReadModule(std::string(bytes));
   const auto header = ReadModuleHeader(std::string(bytes));
-  const std::string reuses_freed_memory(bytes.size(), 'x');
+  [[maybe_unused]] const std::string reuses_freed_memory(bytes.size(), 'x');
   CHECK(std::string_view(copy.module) == bytes);
   CHECK(summary.value().functions.at(0) == "main");
   CHECK(header.value().producer == ModuleBuilder().producer);
