@@ -25,7 +25,9 @@ class Server {
   /// Returns once the server says that it listens.
   explicit Server(const char* program) {
     int input[2], output[2];
-    if (pipe(input) != 0 || pipe(output) != 0 || (process_ = fork()) < 0) throw std::runtime_error("cannot fork");
+    if (pipe(input) != 0 || pipe(output) != 0) throw std::runtime_error("cannot make a pipe");
+    process_ = fork();
+    if (process_ < 0) throw std::runtime_error("cannot fork");
     if (process_ == 0) {
 #ifdef __linux__
       prctl(PR_SET_PDEATHSIG, SIGKILL);  // In case the example itself is killed.

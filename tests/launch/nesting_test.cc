@@ -74,6 +74,7 @@ TEST_CASE_METHOD(NestingRig, "Run reads any variable without waiting for a launc
              }).ok();
   }
   stop = true;
+  other.get();
   CHECK(right == 200);
 }
 

@@ -52,7 +52,7 @@ class ByteReader {
 
   std::uint64_t Number() {
     const std::string_view bytes = Take(kNumberSize);
-    return ok_ ? detail::LoadLittleEndian<std::uint64_t>(bytes.data()) : 0;
+    return ok_ ? detail::LoadLittleEndian<std::uint64_t>(&bytes.front()) : 0;
   }
 
   std::string_view String() { return Take(Number()); }
