@@ -20,6 +20,9 @@ foreach module : abseil_modules
   abseil += dependency(module, include_type: 'system', default_options: ['unity=off', 'warning_level=0', 'werror=false'],
                        not_found_message: 'xjit needs Abseil: libabsl-dev in Debian, libabseil in conda-forge')
 endforeach
+if abseil[0].type_name() == 'internal' and not meson.is_subproject() and meson.version().version_compare('<1.8')
+  assert(get_option('unity') == 'off', 'before Meson 1.8, a downloaded Abseil needs -Dunity=off')
+endif
 
 xjit_dep = declare_dependency(include_directories: 'include', dependencies: abseil)
 meson.override_dependency('xjit', xjit_dep)

@@ -30,8 +30,12 @@ def add_licenses(wheel: Path) -> None:
     (licenses,) = wheel.glob("*.dist-info/licenses")
     for record in (PREFIX / "conda-meta").glob("*.json"):
         package = json.loads(record.read_text())
-        if package["name"] in BUNDLED:
-            shutil.copytree(Path(package["extracted_package_dir"], "info/licenses"), licenses / package["name"])
+        if package["name"] not in BUNDLED:
+            continue
+        texts = Path(package["extracted_package_dir"], "info/licenses")
+        if not texts.is_dir():
+            sys.exit(f"pixi's cache has lost the license of {package['name']}; delete {PREFIX} and run this again")
+        shutil.copytree(texts, licenses / package["name"])
 
 
 def main() -> None:

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <absl/strings/str_cat.h>
-#include <xjit/dedup.h>
+#include <xjit/call_module.h>
 
 #include <iostream>
 #include <memory>

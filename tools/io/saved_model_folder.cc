@@ -62,7 +62,7 @@ absl::StatusOr<Listing> ListSideFiles(const fs::path& folder, const fs::path& gr
         return absl::InvalidArgumentError(absl::StrCat(path.string(), ": the links to folders form a loop"));
       }
     } else {
-      file.pieces = {{0, 0, fs::file_size(file.source, error)}};
+      file.pieces.push_back({0, 0, fs::file_size(file.source, error)});
     }
     if (error) return FileError("copy", path, error);
     listing.emplace(file.name, file);
