@@ -57,9 +57,10 @@ struct FittedSpan {
 /// `type` is the range within a buffer that has strides, and any other buffer itself.
 template <class Buffer>
 struct Unstrided : std::type_identity<Buffer> {};
-template <class Buffer>
-  requires std::is_same_v<std::remove_cv_t<Buffer>, Strided<decltype(Buffer::range)>>
-struct Unstrided<Buffer> : std::remove_reference<decltype((std::declval<Buffer&>().range))> {};
+template <class Range>
+struct Unstrided<Strided<Range>> : std::remove_reference<Range> {};
+template <class Range>
+struct Unstrided<const Strided<Range>> : std::remove_reference<const Range> {};
 
 template <class Buffer>
 using UnstridedRange = typename Unstrided<std::remove_reference_t<Buffer>>::type;
@@ -84,8 +85,9 @@ absl::StatusOr<FittedSpan<T>> FitRows(const char* name, absl::Span<T> span, std:
     return detail::Refuse(GatherError::kBufferSize, {name, " has ", size, " elements, too few for ", rows, " rows of ",
                                                      width, " with a stride of ", stride});
   }
-  return FittedSpan<T>{span.first(*reach),
-                       rows_are_planes ? GatherStrides{stride, 1} : GatherStrides{grid.slices * stride, stride}};
+  GatherStrides strides{grid.slices * stride, stride};  // A conditional expression here crashes nvcc 12.4.
+  if (rows_are_planes) strides = {stride, 1};
+  return FittedSpan<T>{span.first(*reach), strides};
 }
 
 /// The strides of a tensor that has as many elements as `grid`, if each slice is contiguous and they are evenly spaced.
