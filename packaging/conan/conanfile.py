@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 from conan import ConanFile
 from conan.errors import ConanInvalidConfiguration
@@ -17,7 +18,7 @@ class Xjit(ConanFile):
     description = "Header-only components for ML runtimes"
     license = "Apache-2.0"
     package_type = "header-library"
-    settings = "os", "arch", "compiler", "build_type"
+    settings: Any = "os", "arch", "compiler", "build_type"
     no_copy_source = True
 
     @property
