@@ -7,18 +7,19 @@ import statistics
 import subprocess
 import sys
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 ROUNDS = 11
 LARGE_ROUNDS = 5  # For the cases that are slow to set up.
-FOLDER = os.environ.get("TMPDIR", "/dev/shm")
+STORE_FOLDERS = (ROOT / "build", Path("/dev/shm"))  # On the disk, and in memory.
 
 Cases = dict[str, list[dict[str, Any]]]
 
 
-def run(program: str, pattern: str, rounds: int) -> Cases:
+def run(program: str, pattern: str, rounds: int, folder: Path = STORE_FOLDERS[0]) -> Cases:
     """Each case's results, by its name without the settings."""
     command = [
         program,
@@ -29,7 +30,9 @@ def run(program: str, pattern: str, rounds: int) -> Cases:
         "--benchmark_format=json",
     ]
     cases: Cases = defaultdict(list)
-    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, env=os.environ | {"TMPDIR": FOLDER}).stdout
+    output = subprocess.run(
+        command, check=True, stdout=subprocess.PIPE, env=os.environ | {"TMPDIR": str(folder)}
+    ).stdout
     for case in json.loads(output)["benchmarks"]:
         if case.get("error_occurred"):
             raise SystemExit(f"{case['name']}: {case['error_message']}")
@@ -43,9 +46,38 @@ def processor() -> str:
     return f"{os.cpu_count()} cores ({model[1] if model else os.uname().machine})"
 
 
-def page(cases: Cases) -> str:
-    def median(name: str, field: str) -> float:
-        return float(statistics.median(case[field] for case in cases[name]))
+def median_of(cases: Cases, name: str, field: str) -> float:
+    return float(statistics.median(case[field] for case in cases[name]))
+
+
+def store_section(program: str, folder: Path) -> str:
+    cases = run(program, "StoreLoad|StorePlainRead", ROUNDS, folder)
+    cases |= run(program, "StoreReadAmong", LARGE_ROUNDS, folder)
+    cases |= run(program, "StoreWrite", 1, folder)
+    median = partial(median_of, cases)
+
+    def ratio(time: float, base_time: float) -> str:
+        return f"{time / 1e3:,.1f} | {base_time / 1e3:,.1f} | {time / base_time:.2f}x"
+
+    def against(name: str, base: str) -> str:
+        return ratio(median(name, "real_time"), median(base, "real_time"))
+
+    few = "StoreReadAmong/hundred/100"
+    writes = ratio(median("StoreWrite", "among_100000_ns"), median("StoreWrite", "among_100_ns"))
+    file_system = subprocess.check_output(["df", "--output=fstype", folder], text=True).split()[-1]
+    return f"""| On {file_system} | Compared with | µs | µs there | Ratio |
+|---|---|---|---|---|
+| A miss that loads 1 MiB | one `read` of the file | {against("StoreLoad", "StorePlainRead")} |
+| Reading 100 entries of 100,000 | 100 of 100 | {against("StoreReadAmong/hundred/100000", few)} |
+| Reading any entry of 100,000 | 100 of 100 | {against("StoreReadAmong/all/100000", few)} |
+| A write among 100,000 | among 100 | {writes} |
+
+The slowest write among 100,000 took {median("StoreWrite", "slowest_seconds"):.2f} s.
+"""
+
+
+def page(cases: Cases, stores: str) -> str:
+    median = partial(median_of, cases)
 
     def call(name: str) -> str:
         return f"{1e9 / median(name, 'items_per_second'):,.0f}"
@@ -55,18 +87,9 @@ def page(cases: Cases) -> str:
             f"{median(f'{name}/threads:2', 'items_per_second') / median(f'{name}/threads:1', 'items_per_second'):.2f}x"
         )
 
-    def ratio(time: float, base_time: float) -> str:
-        return f"{time / 1e3:,.1f} | {base_time / 1e3:,.1f} | {time / base_time:.2f}x"
-
-    def against(name: str, base: str) -> str:
-        return ratio(median(name, "real_time"), median(base, "real_time"))
-
     def mib(field: str) -> str:
         return f"{median('FunctionsThroughBudget/10000', field) / 2**20:.1f} MiB"
 
-    few = "StoreReadAmong/hundred/100"
-    writes = ratio(median("StoreWrite", "among_100000_ns"), median("StoreWrite", "among_100_ns"))
-    slowest_write = median("StoreWrite", "slowest_seconds")
     charged, used = (median("Bookkeeping/functions:1", field) for field in ("charged_per_entry", "heap_per_entry"))
     return f"""# Speed of launch
 
@@ -92,22 +115,11 @@ A hit makes no allocation and takes no exclusive lock; the tests count both.
 
 ## The disk store
 
-The back end's own work is left out, and the files are in memory, under `{FOLDER}`. Set `TMPDIR` to measure
-another file system. The stores of 100 and 100,000 entries have 4 kB in each and are full, so every write evicts.
+The back end's own work is left out, and the files are in the kernel's cache. The stores of 100 and 100,000 entries have
+4 kB in each and are full, so every write evicts. One write scans the folder each time that eviction has gone through all
+the entries. On a disk, the file system's own calls slow down as a folder grows.
 
-| Case | Compared with | µs | µs there | Ratio |
-|---|---|---|---|---|
-| A miss that loads 1 MiB | one `read` of the file | {against("StoreLoad", "StorePlainRead")} |
-| Reading 100 entries of 100,000 | 100 of 100 | {against("StoreReadAmong/hundred/100000", few)} |
-| Reading any entry of 100,000 | 100 of 100 | {against("StoreReadAmong/all/100000", few)} |
-| A write among 100,000 | among 100 | {writes} |
-
-The slowest write among 100,000 took {slowest_write:.2f} s. It scanned the folder, as one write does each time that
-eviction has gone through all the entries.
-
-The ratios are higher on a disk, where the file system's own calls slow down as the folder grows. In two separate runs
-on ext4, on a virtual disk with 2 AMD EPYC cores, they were 2.3x, 1.0x to 1.5x, 1.6x to 2.0x, and 1.7x to 2.3x.
-
+{stores}
 ## Memory
 
 With one launch held open, 10,000 functions of 1 MiB pass through a budget of {mib("budget_bytes")}. The heap peaks at
@@ -118,10 +130,10 @@ With one launch held open, 10,000 functions of 1 MiB pass through a budget of {m
 
 def main() -> None:
     program = sys.argv[1]
-    cases = run(program, "^Hit|SharedVariables|Declined|StoreLoad|StorePlainRead", ROUNDS)
-    cases |= run(program, "KeyAmong|StoreReadAmong", LARGE_ROUNDS)
-    cases |= run(program, "StoreWrite|FunctionsThroughBudget/10000|Bookkeeping/functions:1/", 1)
-    text = page(cases)
+    cases = run(program, "^Hit|SharedVariables|Declined", ROUNDS)
+    cases |= run(program, "KeyAmong", LARGE_ROUNDS)
+    cases |= run(program, "FunctionsThroughBudget/10000|Bookkeeping/functions:1/", 1)
+    text = page(cases, "\n".join(store_section(program, folder) for folder in STORE_FOLDERS))
     print(text)
     (ROOT / "docs/speed/launch.md").write_text(text)
 
