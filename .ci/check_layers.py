@@ -8,7 +8,13 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 COMPONENTS = {"gather", "lookup", "graph", "launch", "call_module"}
 BUILT_ON = {"lookup": {"gather"}, "interop": COMPONENTS}
-FRONT_HEADERS = {"cluster": "graph", "dedup": "graph", "disk_store": "launch", "encapsulate": "graph", "version": "core"}
+FRONT_HEADERS = {
+    "cluster": "graph",
+    "dedup": "graph",
+    "disk_store": "launch",
+    "encapsulate": "graph",
+    "version": "core",
+}
 OPTIONAL_LIBRARY = re.compile(r"(unsupported/)?Eigen/|dlpack/|google/protobuf/|flatbuffers/|nlohmann/|CLI/")
 CUDA_HEADER = re.compile(r"cuda|cub/|thrust/|.*\.cuh$")
 DETAIL_NAMESPACE = re.compile(r"^namespace ((?:xjit::)?detail\S*) \{$.*?^\}  // namespace \1$", re.M | re.S)
