@@ -38,8 +38,9 @@ tool_io_dep = declare_dependency(link_with: tool_io, dependencies: tool_base)
 
 graph_commands = static_library('graph_commands', 'commands/dedup/dedup.cc', 'commands/dedup/onnx.cc',
                                 'commands/dedup/report.cc', 'commands/dedup/tensorflow.cc',
-                                'commands/encapsulate/encapsulate.cc', 'commands/encapsulate/report.cc',
-                                'commands/encapsulate/tensorflow.cc', dependencies: tool_io_dep)
+                                'commands/encapsulate/drawing.cc', 'commands/encapsulate/encapsulate.cc',
+                                'commands/encapsulate/report.cc', 'commands/encapsulate/tensorflow.cc',
+                                dependencies: tool_io_dep)
 graph_commands_dep = declare_dependency(link_with: graph_commands, dependencies: tool_io_dep)
 
 xjit_command = executable('xjit', 'main.cc', 'commands/call_module/call_file.cc', 'commands/call_module/check.cc',

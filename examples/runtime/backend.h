@@ -1,13 +1,14 @@
-// The compiler: for one cluster and one set of shapes, a list of gather plans and Eigen operations over one arena.
+// The compiler: for one cluster and one set of shapes, a list of lookup plans and Eigen operations over one arena.
 #pragma once
 
-#include <xjit/gather.h>
-#include <xjit/interop/eigen.h>
 #include <xjit/launch.h>
+#include <xjit/lookup.h>
 
 #include <Eigen/Core>
+#include <array>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -27,13 +28,15 @@ class Backend {
   struct Step {
     Op op;
     Slot a, b, out = {};
-    std::optional<xjit::GatherPlan> gather = {};
+    std::optional<xjit::LookupPlan> lookup = {};
   };
   struct Executable {
     std::vector<Step> steps;
     std::vector<Slot> results;
     std::int64_t arena_size = 0;
   };
+
+  static bool Supports(Op op) { return op != Op::kInput && op != Op::kVariable && op != Op::kSubtractMedian; }
 
   /// Borrows both.
   Backend(const Graph& graph, const std::vector<Cluster>& clusters) : graph_(graph), clusters_(clusters) {}
@@ -76,15 +79,17 @@ class Backend {
     const auto copy = [&](const Slot& slot) {
       return Tensor{slot.rows, slot.columns, {read(slot).data(), read(slot).data() + read(slot).size()}};
     };
-    for (const auto& [op, a, b, slot, gather] : executable.steps) {
+    for (const auto& [op, a, b, slot, lookup] : executable.steps) {
       Eigen::Map<Matrix> out(arena.data() + slot.offset, slot.rows, slot.columns);
-      if (op == Op::kGather) {
-        if (auto status = gather->Run(xjit::Cpu{}, read(a), call.input(b.input)->ids, out); !status.ok()) return status;
+      if (op == Op::kEmbed) {
+        const std::array<int, 2> one_bag = {0, static_cast<int>(b.rows)};
+        const xjit::Bags bags{call.input(b.input)->ids, one_bag};
+        const std::span row(out.data(), out.size());
+        if (auto status = lookup->Run(xjit::Cpu{}, call.input(a.input)->values, bags, row); !status.ok()) return status;
       }
       if (op == Op::kZeros) out.setZero();
       if (op == Op::kMatMul) out.noalias() = read(a) * read(b);
       if (op == Op::kTanh) out = read(a).array().tanh();
-      if (op == Op::kMeanOfRows) out = read(a).colwise().mean();
       if (op == Op::kRowCount) out.setConstant(a.rows);
       if (op == Op::kInplaceAdd || op == Op::kAssignAdd) out = read(a) + read(b);
       if (op == Op::kAssignAdd) call.Update(a.input, copy(slot));
@@ -96,18 +101,19 @@ class Backend {
  private:
   /// Settles the shape of the step's result, so that `Run` need check nothing.
   static absl::Status Plan(const Node& node, Step& step) {
-    const auto& [op, a, b, unused_out, unused_gather] = step;
+    const auto& [op, a, b, unused_out, unused_lookup] = step;
     step.out = {a.rows, a.columns};
     if (op == Op::kZeros) step.out = {1, node.columns};
-    if (op == Op::kMeanOfRows) step.out.rows = 1;
     if (op == Op::kRowCount) step.out = {1, 1};
     if (op == Op::kMatMul) step.out.columns = b.columns;
     if (op == Op::kInplaceAdd) step.out = a;
-    if (op == Op::kGather) {
-      absl::StatusOr<xjit::GatherPlan> plan = xjit::Gather({.axis = 0}).Plan({a.rows, a.columns}, {b.rows});
+    if (op == Op::kEmbed) {
+      const xjit::Lookup mean({.pooling = xjit::Pooling::kMean});
+      absl::StatusOr<xjit::LookupPlan> plan =
+          mean.Plan({.rows = a.rows, .width = a.columns, .bags = 1, .indices = b.rows});
       if (!plan.ok()) return plan.status();
-      step.out.rows = b.rows;
-      step.gather = *std::move(plan);
+      step.out.rows = 1;
+      step.lookup = *std::move(plan);
     }
     const bool adds = op == Op::kInplaceAdd || op == Op::kAssignAdd;
     const bool fits = op == Op::kMatMul ? a.columns == b.rows : !adds || (a.rows == b.rows && a.columns == b.columns);

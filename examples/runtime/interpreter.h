@@ -1,6 +1,7 @@
-// What each op means, in plain loops. It checks the compiled graph, and stands in when a launch is declined.
+// What each op means, in plain loops. It checks the compiled graph, and runs what the compiler lacks or declines.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 #include <string>
@@ -25,16 +26,19 @@ inline Tensor Compute(const Node& node, const Tensor& a, const Tensor& b) {
   };
   const auto at = [](const Tensor& x, std::int64_t i, std::int64_t j) { return x.values.at(i * x.columns + j); };
   switch (node.op) {
-    case Op::kGather:
-      return each(b.rows, a.columns, [&](auto i, auto j) { return at(a, b.ids[i], j); });
+    case Op::kEmbed:
+      return each(1, a.columns,
+                  [&](auto, auto j) { return sum(b.rows, [&](auto k) { return at(a, b.ids[k], j); }) / b.rows; });
     case Op::kMatMul:
       return each(a.rows, b.columns,
                   [&](auto i, auto j) { return sum(a.columns, [&](auto k) { return at(a, i, k) * at(b, k, j); }); });
     case Op::kTanh:
       return each(a.rows, a.columns, [&](auto i, auto j) { return std::tanh(at(a, i, j)); });
-    case Op::kMeanOfRows:
-      return each(1, a.columns,
-                  [&](auto, auto j) { return sum(a.rows, [&](auto k) { return at(a, k, j); }) / a.rows; });
+    case Op::kSubtractMedian: {
+      std::vector<float> sorted = a.values;
+      std::ranges::sort(sorted);
+      return each(a.rows, a.columns, [&](auto i, auto j) { return at(a, i, j) - sorted[sorted.size() / 2]; });
+    }
     case Op::kRowCount:
       return {1, 1, {static_cast<float>(a.rows)}};
     case Op::kInplaceAdd:

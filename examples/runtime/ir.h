@@ -1,7 +1,7 @@
 // The runtime's own tensors and graph, and the two adapters through which xjit reads them.
 #pragma once
 
-#include <xjit/encapsulate.h>
+#include <xjit/cluster.h>
 #include <xjit/launch.h>
 
 #include <algorithm>
@@ -23,16 +23,16 @@ struct Tensor {
 };
 
 enum class Op {
-  kInput,       // The request's ids.
-  kVariable,    // A tensor that outlives the request.
-  kZeros,       // One row of them.
-  kGather,      // (table, ids)
-  kMatMul,      // (a, b)
-  kTanh,        // (x)
-  kMeanOfRows,  // (x)
-  kRowCount,    // (x)
-  kInplaceAdd,  // (target, x): adds to the buffer of `target`, which its own cluster made, and returns that buffer.
-  kAssignAdd,   // (variable, x): returns the sum, which is the variable's value once the cluster has run.
+  kInput,           // The request's ids.
+  kVariable,        // A tensor that outlives the request.
+  kZeros,           // One row of them.
+  kEmbed,           // (table, ids): the mean of those rows.
+  kMatMul,          // (a, b)
+  kTanh,            // (x)
+  kSubtractMedian,  // (x): the compiler cannot sort, so it lacks this op.
+  kRowCount,        // (x)
+  kInplaceAdd,      // (target, x): adds to the buffer of `target`, which nothing else reads, and returns that buffer.
+  kAssignAdd,       // (variable, x): returns the sum, which is the variable's value once the cluster has run.
 };
 
 struct Node {
@@ -40,7 +40,6 @@ struct Node {
   Op op;
   std::vector<xjit::Value> inputs = {};
   std::int64_t columns = 0;  ///< Of kZeros.
-  std::string cluster = {};  ///< Empty for inputs and variables, and for nothing else.
   std::optional<xjit::DeviceName> device = {};
   bool fetched = false;
 };
@@ -62,12 +61,12 @@ struct xjit::GraphTraits<example::Graph> {
   static const auto& Inputs(const example::Graph& graph, NodeId node) { return graph[node].inputs; }
   static const std::string& Name(const example::Graph& graph, NodeId node) { return graph[node].name; }
   static std::string_view Op(const example::Graph& graph, NodeId node) {
-    constexpr std::array kNames = {"Input", "Variable",   "Zeros",    "Gather",     "MatMul",
-                                   "Tanh",  "MeanOfRows", "RowCount", "InplaceAdd", "AssignAdd"};
+    constexpr std::array kNames = {"Input", "Variable",       "Zeros",    "Embed",      "MatMul",
+                                   "Tanh",  "SubtractMedian", "RowCount", "InplaceAdd", "AssignAdd"};
     return kNames[static_cast<std::size_t>(graph[node].op)];
   }
   static auto Attributes(const example::Graph& graph, NodeId node) {
-    return std::tuple(graph[node].columns, graph[node].cluster, graph[node].device.value_or(DeviceName{}));
+    return std::tuple(graph[node].columns, graph[node].device.value_or(DeviceName{}));
   }
 };
 

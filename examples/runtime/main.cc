@@ -1,4 +1,4 @@
-// A whole small runtime: dedups a graph, encapsulates it, and serves the lines of a text through the compile cache.
+// A whole small runtime: dedups a graph, clusters it, and serves the lines of a text through the compile cache.
 #include <absl/strings/str_format.h>
 
 #include <algorithm>

@@ -35,12 +35,12 @@ inline Model BuildModel() {
   // Each head is written as if it were alone: it encodes the line again, and sums into zeros of its own.
   for (const std::string head : {"tone", "topic"}) {
     const auto op = [&](const char* name, Op kind, std::vector<xjit::Value> inputs, std::int64_t columns = 0) {
-      return add({head + "/" + name, kind, std::move(inputs), columns, "score"});
+      return add({head + "/" + name, kind, std::move(inputs), columns});
     };
-    const xjit::Value embedded = op("embed", Op::kGather, {table, words});
+    const xjit::Value embedded = op("embed", Op::kEmbed, {table, words});
     const xjit::Value hidden = op("tanh", Op::kTanh, {op("mix", Op::kMatMul, {embedded, mix})});
-    const xjit::Value pooled = op("pool", Op::kMeanOfRows, {hidden});
-    const xjit::Value scores = op("project", Op::kMatMul, {pooled, weights(head + "/weights", kWidth, kScores)});
+    const xjit::Value centered = op("center", Op::kSubtractMedian, {hidden});
+    const xjit::Value scores = op("project", Op::kMatMul, {centered, weights(head + "/weights", kWidth, kScores)});
     op("scores", Op::kInplaceAdd, {op("zeros", Op::kZeros, {}, kScores), scores});
     model.graph.back().fetched = true;
   }
@@ -48,8 +48,8 @@ inline Model BuildModel() {
   model.variables["served"] = {1, 1};
   const xjit::Value served =
       add({.name = "served", .op = Op::kVariable, .device = xjit::DeviceName{.type = "CPU", .number = 0}});
-  const xjit::Value length = add({.name = "length", .op = Op::kRowCount, .inputs = {words}, .cluster = "count"});
-  add({.name = "add_length", .op = Op::kAssignAdd, .inputs = {served, length}, .cluster = "count"});
+  const xjit::Value length = add({.name = "length", .op = Op::kRowCount, .inputs = {words}});
+  add({.name = "add_length", .op = Op::kAssignAdd, .inputs = {served, length}});
   return model;
 }
 

@@ -1,13 +1,14 @@
 // From the graph as it was written to one config for each cluster. Each pass prints what it decided.
 #pragma once
 
+#include <xjit/cluster.h>
 #include <xjit/dedup.h>
-#include <xjit/encapsulate.h>
 #include <xjit/launch.h>
 
 #include <iostream>
 #include <vector>
 
+#include "backend.h"
 #include "ir.h"
 #include "support/check.h"
 
@@ -16,7 +17,7 @@ namespace example {
 inline Graph Dedup(const Graph& graph) {
   const auto updates = xjit::AllOf(xjit::OpIs(graph, {"InplaceAdd", "AssignAdd"}), xjit::InputIs(0));
   const xjit::DedupRules rules{
-      .pure = xjit::OpIs(graph, {"Zeros", "Gather", "MatMul", "Tanh", "MeanOfRows", "RowCount"}),
+      .pure = xjit::OpIs(graph, {"Zeros", "Embed", "MatMul", "Tanh", "SubtractMedian", "RowCount"}),
       .writes = updates,
       .aliases = updates,
       .stores = xjit::Never{},
@@ -43,30 +44,40 @@ inline Graph Dedup(const Graph& graph) {
   return smaller;
 }
 
-/// The clusters, in an order in which they can run.
-inline std::vector<Cluster> Encapsulate(const Graph& graph) {
+inline xjit::Effect EffectOf(Op op) {
+  if (op == Op::kAssignAdd) return xjit::Effect::kUpdate;
+  return op == Op::kEmbed || op == Op::kMatMul ? xjit::Effect::kRead : xjit::Effect::kNone;
+}
+
+/// Clusters what the compiler supports, and plans a launch for each cluster.
+inline xjit::EncapsulationPlan<> Encapsulate(const Graph& graph) {
+  const xjit::ClusterRules rules{
+      .supported = [&](xjit::NodeId node) { return Backend::Supports(graph[node].op); },
+      .device = [&](xjit::NodeId node) { return graph[node].device; },
+      .variable = [&](xjit::Value value) { return graph[value.node].op == Op::kVariable ? value.node : xjit::kNoNode; },
+      .effect = [&](xjit::NodeId node) { return EffectOf(graph[node].op); },
+  };
+  const xjit::ClusterPlan clusters = Check(xjit::PlanClusters(graph, rules));
+  std::cout << "Clustering: " << clusters.cluster_count() << " clusters.\n";
   std::vector<xjit::Value> fetched;
   for (xjit::NodeId node = 0; node < graph.size(); ++node) {
     if (graph[node].fetched) fetched.push_back({node});
+    if (clusters.cluster(node).empty() && !graph[node].inputs.empty()) {
+      std::cout << "  " << clusters.Explain(graph, node) << '\n';
+    }
   }
-  const xjit::EncapsulationRules rules{
-      .cluster = [&](xjit::NodeId node) { return graph[node].cluster; },
-      .device = [&](xjit::NodeId node) { return graph[node].device; },
-      .variable = [&](xjit::Value value) { return graph[value.node].op == Op::kVariable ? value.node : xjit::kNoNode; },
-      .fetched = fetched,
-  };
-  const auto plan = Check(xjit::PlanEncapsulation(graph, rules));
+  for (std::size_t i = 1; i < clusters.cluster_count(); ++i) {
+    std::cout << "  " << clusters.Explain(graph, clusters.members(i - 1).back(), clusters.members(i).back()) << '\n';
+  }
+
+  xjit::EncapsulationPlan<> plan = Check(xjit::PlanEncapsulation(graph, rules, clusters, fetched));
   std::cout << "Encapsulation: " << plan.launches().size() << " launches.\n";
-  std::vector<Cluster> clusters;
-  for (const xjit::NodeId node : plan.order()) {
-    const Cluster* cluster = plan.LaunchOf(node);
-    if (cluster == nullptr || cluster->body.front() != node) continue;
-    clusters.push_back(*cluster);
-    std::cout << "  " << cluster->name << ", of " << cluster->body.size() << " nodes, runs on "
-              << cluster->device.value_or(xjit::DeviceName{}).ToString() << ": " << ExplainDevice(graph, *cluster)
+  for (const Cluster& cluster : plan.launches()) {
+    std::cout << "  " << cluster.name << ", of " << cluster.body.size() << " nodes, runs on "
+              << cluster.device.value_or(xjit::DeviceName{}).ToString() << ": " << ExplainDevice(graph, cluster)
               << '\n';
   }
-  return clusters;
+  return plan;
 }
 
 /// The device that a request comes to: the first CPU, unless it says otherwise.

@@ -19,36 +19,25 @@ namespace example {
 class Session {
  public:
   Session(const Graph& graph, const Tensors& variables, xjit::CacheOptions options)
-      : graph_(Dedup(graph)), clusters_(Encapsulate(graph_)), cache_(backend_, std::move(options)) {
+      : graph_(Dedup(graph)), plan_(Encapsulate(graph_)), cache_(backend_, std::move(options)) {
     for (const Node& node : graph_) {
       if (node.op == Op::kVariable) variables_.try_emplace(node.name, Place(node.device).name, variables.at(node.name));
     }
-    for (const Cluster& cluster : clusters_) {
+    for (const Cluster& cluster : plan_.launches()) {
       launchers_.emplace_back(cache_, Configure(graph_, cluster), xjit::CompileMode::kLazy);
     }
   }
 
-  /// The fetched values.
+  /// The fetched values, and those that pass between launches.
   Tensors Run(const Tensor& input) {
     Tensors values;
-    for (std::size_t k = 0; k < clusters_.size(); ++k) {
-      const Cluster& cluster = clusters_[k];
-      std::vector<xjit::Input<Tensor>> inputs;
-      for (const xjit::Value value : cluster.inputs) {
-        const Node& node = graph_[value.node];
-        if (node.op == Op::kVariable) {
-          inputs.emplace_back(&variables_.at(node.name));
-        } else {
-          inputs.emplace_back(node.op == Op::kInput ? input : values.at(node.name));
-        }
-      }
-      std::vector<Tensor> results;
-      if (Check(launchers_[k].Launch(inputs, results)).declined) {
-        Check(launchers_[k].RunUncompiled(
-            inputs, [&](xjit::Call<Tensor>& call) { return InterpretCluster(graph_, cluster, call, results); }));
-      }
-      for (std::size_t i = 0; i < results.size(); ++i) {
-        values[graph_[cluster.results[i].node].name] = std::move(results[i]);
+    for (const xjit::NodeId id : plan_.order()) {
+      const Node& node = graph_[id];
+      if (const Cluster* cluster = plan_.LaunchOf(id)) {
+        if (id == cluster->body.front()) Launch(*cluster, input, values);
+      } else if (!node.inputs.empty()) {
+        const auto operand = [&](xjit::Value value) -> const Tensor& { return values.at(graph_[value.node].name); };
+        values[node.name] = Compute(node, operand(node.inputs.front()), operand(node.inputs.back()));
       }
     }
     return values;
@@ -58,9 +47,30 @@ class Session {
   xjit::CacheStats stats() const { return cache_.stats(); }
 
  private:
+  void Launch(const Cluster& cluster, const Tensor& input, Tensors& values) {
+    std::vector<xjit::Input<Tensor>> inputs;
+    for (const xjit::Value value : cluster.inputs) {
+      const Node& node = graph_[value.node];
+      if (node.op == Op::kVariable) {
+        inputs.emplace_back(&variables_.at(node.name));
+      } else {
+        inputs.emplace_back(node.op == Op::kInput ? input : values.at(node.name));
+      }
+    }
+    xjit::Launcher<Backend>& launcher = launchers_[&cluster - plan_.launches().data()];
+    std::vector<Tensor> results;
+    if (Check(launcher.Launch(inputs, results)).declined) {
+      Check(launcher.RunUncompiled(
+          inputs, [&](xjit::Call<Tensor>& call) { return InterpretCluster(graph_, cluster, call, results); }));
+    }
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      values[graph_[cluster.results[i].node].name] = std::move(results[i]);
+    }
+  }
+
   const Graph graph_;
-  const std::vector<Cluster> clusters_;
-  Backend backend_{graph_, clusters_};
+  const xjit::EncapsulationPlan<> plan_;
+  Backend backend_{graph_, plan_.launches()};
   xjit::CompileCache<Backend> cache_;
   std::map<std::string, xjit::Variable<Tensor>> variables_;
   std::vector<xjit::Launcher<Backend>> launchers_;

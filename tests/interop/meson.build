@@ -10,7 +10,8 @@ if not is_disabler(xjit_command)
       'suites': ['onnx'],
     },
     'tensorflow': {
-      'sources': files('tensorflow/dedup_names_test.cc', 'tensorflow/dedup_runtime_test.cc', 'tensorflow/dedup_test.cc',
+      'sources': files('tensorflow/auto_cluster_test.cc',
+                       'tensorflow/dedup_names_test.cc', 'tensorflow/dedup_runtime_test.cc', 'tensorflow/dedup_test.cc',
                        'tensorflow/encapsulate_test.cc', 'tensorflow/placement_conformance_test.cc'),
       'dependencies': graph_commands_dep,
       'suites': ['tensorflow'],

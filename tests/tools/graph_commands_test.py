@@ -22,9 +22,17 @@ class Encapsulate(InFolder):
         report = json.loads(self.succeeds("in.pbtxt", "out.pb", "--soft-placement", "--json"))
         self.assertGreater(report.pop("pass_ms"), 0)
         launch = {"name": "c", "device": "/device:CPU:1", "why": "variable v is on /device:CPU:1", "function": "c_body"}
-        launch |= {"members": 1, "constants": [], "arguments": [], "resources": ["v"], "results": ["r"]}
+        launch |= {
+            "members": 1,
+            "constants": [],
+            "arguments": [],
+            "resources": ["v"],
+            "results": ["r"],
+            "in_function": "",
+        }
         launch |= {"overridden": [{"node": "r", "device": "/cpu:0"}]}
         totals = {"nodes_before": 2, "nodes_after": 3, "left_outside": [], "clustered_in_functions": 0}
+        totals |= {"left_out": [], "jit_compiled": []}
         self.assertEqual(report, totals | {"launches": [launch]})
 
     def test_a_refusal_exits_with_1_and_writes_nothing(self):
@@ -43,6 +51,32 @@ class Encapsulate(InFolder):
         self.succeeds("in.pbtxt", "once.pb")
         self.assertIn("No launches", self.succeeds("once.pb", "twice.pb"))
         self.assertEqual(self.get("twice.pb"), self.get("once.pb"))
+
+    CHAIN = node("n0", "Placeholder") + "".join(node(f"n{i + 1}", "Neg", f"n{i}", device="/cpu:0") for i in range(4))
+
+    def test_without_marks_it_says_what_to_try_and_with_auto_what_it_left_out(self):
+        self.put("in.pbtxt", self.CHAIN + node("s", "AsString", "n4"))
+        self.assertIn("try --auto", self.succeeds("in.pbtxt", None))
+        self.assertIn("try --auto", self.report("in.pbtxt", None)["why_none"])
+        output = self.succeeds("in.pbtxt", "out.pb", "--auto")
+        self.assertIn("Launch cluster_0 on /cpu:0", output)
+        self.assertIn("Left out:\n  1 AsString (s): XLA has no kernel for it\n", output)
+        self.assertIn("are launches already", self.succeeds("out.pb", None, "--auto"))
+
+    def test_the_drawing_has_a_box_for_each_launch_and_names_stay_text(self):
+        self.put("in.pbtxt", self.CHAIN + node(r"a\"]\\N&lt;", "AsString", "n4"))
+        self.assertEqual(self.changes("in.pbtxt", None, "--auto", "--dot", "out.dot"), {"out.dot"})
+        drawing = self.get("out.dot").decode()
+        self.assertIn(r'g0n0 [label="cluster_0\n4 nodes\n/cpu:0", shape=box', drawing)
+        self.assertIn("g0n1 -> g0n0;", drawing)
+        self.assertIn("g0n0 -> g0n2;", drawing)
+        self.assertRegex(drawing, r'label="AsString\\na\\"\](\\\\)+N&amp;lt;"\];')
+
+    def test_a_drawing_replaces_no_model_and_is_written_only_with_one(self):
+        for name in ("in.pbtxt", "out.pb", "other.pb"):
+            self.fails("that names a model", "in.pbtxt", "out.pb", "--dot", name)
+        self.fails("cannot write", "in.pbtxt", "out.pb", "--dot", "missing/out.dot")
+        self.fails("cannot write", "in.pbtxt", "missing/out.pb", "--dot", "out.dot")
 
     def test_names_reach_the_terminal_as_text(self):
         self.put("in.pbtxt", node(r"\033[2J", "Const") + node("a", "Neg", r"\033[2J", cluster="c"))

@@ -1,7 +1,7 @@
 // Replaces the XLA clusters of a TensorFlow graph by XlaLaunch nodes. It takes TensorFlow's own generated classes, or
 // any with the same fields.
 //
-//   auto plan = xjit::PlanTensorFlowEncapsulation(graph_def, {.keep = {"logits"}});
+//   auto plan = xjit::PlanTensorFlowEncapsulation(graph_def, {.keep = {"logits"}, .auto_cluster = true});
 //   if (!plan.ok()) return plan.status();
 //   return std::move(*plan).Apply(graph_def);
 #pragma once
@@ -9,8 +9,11 @@
 #include <absl/status/statusor.h>
 #include <xjit/interop/model_encapsulation.h>
 #include <xjit/interop/tensorflow/encapsulate/adapter.h>
+#include <xjit/interop/tensorflow/encapsulate/auto_clusters.h>
 #include <xjit/interop/tensorflow/encapsulate/launch_specs.h>
 #include <xjit/interop/tensorflow/encapsulate/launch_writer.h>
+#include <xjit/interop/tensorflow/encapsulate/outline.h>
+#include <xjit/interop/tensorflow/encapsulate/summary.h>
 #include <xjit/interop/tensorflow/saved_model.h>
 
 #include <cstddef>
@@ -25,40 +28,19 @@ template <class GraphDef>
 class TensorFlowEncapsulation {
  public:
   TensorFlowEncapsulation(detail::tf::ClusteredGraph<GraphDef> graph, EncapsulationPlan<> plan,
-                          std::vector<detail::tf::LaunchSpec> specs)
-      : graph_(std::move(graph)), plan_(std::move(plan)), specs_(std::move(specs)) {}
+                          std::vector<detail::tf::LaunchSpec> specs,
+                          std::vector<EncapsulationSummary::LeftOut> left_out)
+      : graph_(std::move(graph)), plan_(std::move(plan)), specs_(std::move(specs)), left_out_(std::move(left_out)) {}
 
   EncapsulationSummary Summarize() const {
-    const auto& index = graph_.index();
-    const auto tensor = [&](Value value) { return detail::tf::NameInGraph(index.local_name(value.node), value.port); };
-    EncapsulationSummary summary;
-    for (const LaunchNode<DeviceName>& launch : plan_.launches()) {
-      const detail::tf::LaunchSpec& spec = specs_[summary.launches.size()];
-      summary.launches.push_back(
-          {launch.name, spec.function, spec.device, xjit::ExplainDevice(graph_, launch), launch.body.size()});
-      EncapsulationSummary::Launch& entry = summary.launches.back();
-      for (std::size_t i = 0; i < launch.inputs.size(); ++i) {
-        const InputKind kind = launch.input_kinds[i];
-        auto& group = kind == InputKind::kConstant   ? entry.constants
-                      : kind == InputKind::kArgument ? entry.arguments
-                                                     : entry.resources;
-        group.push_back(tensor(launch.inputs[i]));
-      }
-      for (const Value result : launch.results) entry.results.push_back(tensor(result));
-      for (const auto& request : launch.overridden) {
-        entry.overridden.push_back({index.name(request.node), std::string(index.def(request.node)->device())});
-      }
-    }
-    for (NodeId node = 0; node < index.size(); ++node) {
-      if (!index.Has(node, detail::tf::kClustered)) continue;
-      if (node >= graph_.size()) {
-        ++summary.clustered_in_functions;
-      } else if (plan_.LaunchOf(node) == nullptr && index.op(node).name != detail::tf::kMarkerOp) {
-        summary.left_outside.push_back(index.name(node));
-      }
-    }
+    EncapsulationSummary summary = detail::tf::Summarize(graph_, plan_, specs_);
+    summary.left_out = left_out_;
     return summary;
   }
+
+  /// The launches, and then the other nodes of the graph and of each function that has one, less those that a function
+  /// does not need. With no launch at all, the nodes outside functions.
+  std::vector<OutlineNode> Outline() const { return detail::tf::OutlineOf(graph_, plan_, specs_); }
 
   /// Rewrites `graph`, and uses the plan up. Errors: `graph` is not the object that was planned; nothing changes.
   absl::Status Apply(GraphDef& graph) && {
@@ -74,6 +56,7 @@ class TensorFlowEncapsulation {
   detail::tf::ClusteredGraph<GraphDef> graph_;
   EncapsulationPlan<> plan_;
   std::vector<detail::tf::LaunchSpec> specs_;
+  std::vector<EncapsulationSummary::LeftOut> left_out_;
 };
 
 namespace detail::tf {
@@ -84,16 +67,20 @@ absl::StatusOr<TensorFlowEncapsulation<GraphDef>> PlanLaunches(const GraphDef& g
                                                                const std::vector<Reference>& references) {
   auto graph = ClusteredGraph<GraphDef>::Create(graph_def, options.keep, references);
   if (!graph.ok()) return graph.status();
+  auto left_out = AutoClusterer<GraphDef>(*graph, options.auto_cluster).Run();
+  if (!left_out.ok()) return left_out.status();
   absl::StatusOr<EncapsulationPlan<>> plan = graph->Plan(options.soft_placement);
   if (!plan.ok()) return plan.status();
   auto specs = LaunchSpecs<GraphDef>::Of(*graph, *plan);
   if (!specs.ok()) return specs.status();
-  return TensorFlowEncapsulation<GraphDef>(*std::move(graph), *std::move(plan), *std::move(specs));
+  return TensorFlowEncapsulation<GraphDef>(*std::move(graph), *std::move(plan), *std::move(specs),
+                                           *std::move(left_out));
 }
 
 }  // namespace detail::tf
 
-/// Plans a launch for each cluster that the attribute `_xla_compile_id` or `_XlaCluster` names outside functions.
+/// Plans a launch for each cluster that the attribute `_xla_compile_id` or `_XlaCluster` names, and for those of
+/// jit scopes, in function bodies too.
 /// Errors: a `GraphError` for a malformed graph, or a `ClusterError`; both name the nodes.
 template <detail::tf::GraphDefMessage GraphDef>
 absl::StatusOr<TensorFlowEncapsulation<GraphDef>> PlanTensorFlowEncapsulation(

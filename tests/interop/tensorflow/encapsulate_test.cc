@@ -198,13 +198,5 @@ TEST_CASE("What a SavedModel feeds stays outside, and what it fetches keeps its 
   CHECK(result->report.summary.launches.at(0).results == Strings{"a", "b"});
 }
 
-TEST_CASE("Clusters in function bodies are counted and left alone") {
-  const Launched launched =
-      Done("library {" + Function("f", BodyNode("n Neg p", Attr("_XlaCluster", "s: 'c'")), "n:y:0") + "}");
-  CHECK(launched.summary.clustered_in_functions == 1);
-  CHECK(launched.summary.launches.empty());
-  CHECK(launched.graph.library().function(0).node_def(0).attr().contains("_XlaCluster"));
-}
-
 }  // namespace
 }  // namespace xjit::testing

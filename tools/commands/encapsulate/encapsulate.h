@@ -13,7 +13,9 @@ namespace xjit::tools {
 struct EncapsulateArguments {
   std::string input;
   std::optional<std::string> output;
+  std::optional<std::string> dot;
   std::vector<std::string> keep;
+  bool auto_cluster = false;
   bool soft_placement = false;
   bool json = false;
 };

@@ -13,6 +13,7 @@ struct LaunchReport {
   std::size_t nodes_before = 0;
   std::size_t nodes_after = 0;
   double pass_ms = 0;
+  bool auto_cluster = false;
   bool dry_run = false;
 
   void Add(EncapsulationSummary more);

@@ -3,17 +3,22 @@
 #include <xjit/interop/tensorflow_encapsulate.h>
 
 #include <utility>
+#include <vector>
 
+#include "commands/encapsulate/drawing.h"
 #include "commands/pass.h"
 #include "io/tensorflow_file.h"
 
 namespace xjit::tools {
 
 absl::StatusOr<Encapsulated> EncapsulateTensorFlow(ModelFile& file, const TensorFlowEncapsulationOptions& options,
-                                                   bool text_output) {
+                                                   bool text_output, bool draw) {
   LaunchReport report;
+  report.auto_cluster = options.auto_cluster;
+  std::vector<std::vector<OutlineNode>> outlines;
   const auto summarize = [&](const auto& plan) {
     report.Add(plan.Summarize());
+    if (draw) outlines.push_back(plan.Outline());
     return absl::OkStatus();
   };
   absl::StatusOr<std::string> bytes = RewriteTensorFlow(file, text_output, [&](const auto& source, auto& graph) {
@@ -24,7 +29,7 @@ absl::StatusOr<Encapsulated> EncapsulateTensorFlow(ModelFile& file, const Tensor
     return status;
   });
   if (!bytes.ok()) return bytes.status();
-  return Encapsulated{std::move(report), *std::move(bytes)};
+  return Encapsulated{std::move(report), *std::move(bytes), draw ? Draw(outlines) : ""};
 }
 
 }  // namespace xjit::tools

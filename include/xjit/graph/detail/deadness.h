@@ -57,12 +57,10 @@ class Deadness {
   When Of(Value value, const ControlFlowOf& flow_of) {
     return {After(value.node).loop, ConditionOf(value, flow_of)};
   }
-  bool Implies(When a, When b) {
-    return a.loop == b.loop && conditions_.Both(a.condition, b.condition) == a.condition && !conditions_.exhausted();
-  }
+  bool Implies(When a, When b) { return a.loop == b.loop && conditions_.Both(a.condition, b.condition) == a.condition; }
 
   /// Notes that the node's cluster holds the whole of each loop and branch that it has a part of.
-  void Enclose(NodeId member) { nodes_[member].enclosed = true; }
+  void Enclose(NodeId member) { nodes_[member].enclosed = !conditions_.exhausted(); }
   bool enclosed(NodeId node) const { return nodes_[node].enclosed; }
 
   /// A launch node runs once for all its members, so unless they are enclosed they must all run equally often.

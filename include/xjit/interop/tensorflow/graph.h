@@ -84,6 +84,13 @@ class IndexedGraph {
 
   /// "node", or "node@function".
   std::string name(NodeId node) const { return Qualified(local_name(node), scope(node)); }
+  std::string Qualified(std::string_view local, std::uint32_t in) const {
+    return in == 0 ? std::string(local) : detail::Cat(local, "@", function_name(in));
+  }
+  /// Empty for scope 0.
+  std::string function_name(std::uint32_t in) const {
+    return in == 0 ? "" : std::string(scopes_[in].function->signature().name());
+  }
 
   /// The node, or else the parameter, of that name; or kNoNode.
   NodeId Find(std::uint32_t in, std::string_view wanted) const {
@@ -106,7 +113,7 @@ class IndexedGraph {
         : def(d), op(o), scope(s), data(first_data), control(first_control), marks(m) {}
     const NodeDef* def;
     std::uint32_t op, scope, data, control;
-    std::uint8_t marks;
+    std::uint16_t marks;
   };
 
   /// An input that names a node further down the file.
@@ -117,11 +124,6 @@ class IndexedGraph {
   };
 
   static std::size_t HashName(std::string_view text) { return absl::Hash<std::string_view>{}(text); }
-
-  std::string Qualified(std::string_view local, std::uint32_t in) const {
-    if (in == 0) return std::string(local);
-    return detail::Cat(local, "@", scopes_[in].function->signature().name());
-  }
 
   NodeId Find(std::uint32_t in, std::string_view wanted, bool parameter) const {
     return scopes_[in].names.Find(HashName(wanted), [&](NodeId node) {

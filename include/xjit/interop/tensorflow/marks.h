@@ -10,7 +10,7 @@
 
 namespace xjit::detail::tf {
 
-enum Marks : std::uint8_t {
+enum Marks : std::uint16_t {
   kColocated = 1,        // Has `_class`.
   kNamesFunction = 2,    // In some attribute.
   kPinned = 4,           // Has `_grappler_do_not_remove`.
@@ -19,7 +19,11 @@ enum Marks : std::uint8_t {
   kIrregular = 32,       // Passes or takes a whole list as one input, so the positions of its tensors are unknown.
   kClustered = 64,       // Has one of kClusterAttrs.
   kResourceTyped = 128,  // Some attribute is the type of resource handles.
+  kInJitScope = 256,     // Has kJitAttr.
 };
+
+/// A jit scope sets this to whether its nodes are to be compiled.
+inline constexpr std::string_view kJitAttr = "_XlaCompile";
 
 /// The attributes that put a node in a cluster. Where it has both, the first counts.
 inline constexpr std::array<std::string_view, 2> kClusterAttrs = {"_xla_compile_id", "_XlaCluster"};
@@ -38,6 +42,7 @@ int MarksOf(const NodeDef& node) {
     }
     if (key == "_class") marks |= kColocated;
     if (key == kClusterAttrs[0] || key == kClusterAttrs[1]) marks |= kClustered;
+    if (key == kJitAttr) marks |= kInJitScope;
     if (key == "_grappler_do_not_remove" && value.b()) marks |= kPinned;
     if ((key == "inplace" || key == "in_place") && value.b()) marks |= kInPlace;
   }

@@ -46,6 +46,7 @@ enum DataType : int {
   kComplex128 = 18,
   kHalf = 19,
   kResource = 20,
+  kVariant = 21,
   kUint32 = 22,
   kUint64 = 23,
 };

@@ -41,6 +41,11 @@ int DeclaredTypeAt(const Arguments& arguments, const NodeDef& call, std::size_t 
 template <class GraphDef>
 int OutputType(const IndexedGraph<GraphDef>& graph, Value value) {
   const Op& op = graph.op(value.node);
+  if (op.kind == OpKind::kParameter) {
+    const auto& scope = graph.scopes()[graph.scope(value.node)];
+    const auto& declared = scope.function->signature().input_arg(value.node - scope.parameters);
+    return declared.number_attr().empty() ? static_cast<int>(declared.type()) : 0;
+  }
   if (op.function == 0) return tf::TypeAt(op, op.outputs, *graph.def(value.node), value.port);
   return tf::DeclaredTypeAt(graph.scopes()[op.function].function->signature().output_arg(), *graph.def(value.node),
                             value.port);
@@ -52,6 +57,7 @@ int InputType(const IndexedGraph<GraphDef>& graph, NodeId reader, std::size_t in
   const Value value = graph.inputs(reader)[index];
   const Op& op = graph.op(reader);
   if (graph.op(value.node).known()) return tf::OutputType(graph, value);
+  if (op.kind == OpKind::kResult) return 0;
   if (op.function == 0) return tf::TypeAt(op, op.inputs, *graph.def(reader), index);
   return tf::DeclaredTypeAt(graph.scopes()[op.function].function->signature().input_arg(), *graph.def(reader), index);
 }

@@ -33,8 +33,7 @@ class LaunchSpecs {
  public:
   using Launch = LaunchNode<DeviceName>;
 
-  static absl::StatusOr<std::vector<LaunchSpec>> Of(const ClusteredGraph<GraphDef>& graph,
-                                                    const EncapsulationPlan<>& plan) {
+  static absl::StatusOr<std::vector<LaunchSpec>> Of(ClusteredGraph<GraphDef>& graph, const EncapsulationPlan<>& plan) {
     LaunchSpecs maker(graph, plan);
     std::vector<LaunchSpec> specs;
     specs.reserve(plan.launches().size());
@@ -44,18 +43,20 @@ class LaunchSpecs {
       if (status.ok()) status = maker.CheckOps(launch);
       if (status.ok()) status = maker.CheckVariables(launch);
       if (status.ok()) status = maker.FindTypes(launch, spec.input_types);
+      if (status.ok()) status = maker.CheckKernels(launch);
+      if (status.ok()) status = maker.CheckBoundary(launch, spec.input_types);
       if (!status.ok()) return status;
     }
     return specs;
   }
 
  private:
-  LaunchSpecs(const ClusteredGraph<GraphDef>& graph, const EncapsulationPlan<>& plan)
+  LaunchSpecs(ClusteredGraph<GraphDef>& graph, const EncapsulationPlan<>& plan)
       : graph_(graph), index_(graph.index()), plan_(plan) {}
 
   /// "step_body", or "step_body_2" if that is taken.
   std::string FunctionName(const Launch& launch) {
-    std::string stem = launch.name + "_body";
+    std::string stem = detail::Cat(graph_.LocalName(launch), "_body");
     std::ranges::replace_if(stem, [](char c) { return !absl::ascii_isalnum(c); }, '_');
     int& uses = stems_[stem];
     std::string name;
@@ -80,8 +81,10 @@ class LaunchSpecs {
       return detail::ClusterFailure(ClusterError::kUnsupported, launch.name,
                                     "cannot give its name to a launch node: ", why);
     };
-    if (!IsNodeName(launch.name)) return refuse("want a letter, digit or '.', and then also any of '_/-'");
-    const NodeId holder = index_.Find(0, launch.name);
+    const std::uint32_t scope = index_.scope(launch.body.front());
+    if (!IsNodeName(graph_.LocalName(launch)) || index_.scope(launch.body.back()) != scope)
+      return refuse("want a letter, digit or '.', and then also any of '_/-'");
+    const NodeId holder = index_.Find(scope, graph_.LocalName(launch));
     const bool taken = holder != kNoNode && (plan_.LaunchOf(holder) == nullptr || graph_.kept(holder));
     return taken ? refuse("a node that stays in the graph has it") : absl::OkStatus();
   }
@@ -96,6 +99,37 @@ class LaunchSpecs {
                                                : ", whose op is neither TensorFlow's nor a function of the library");
     }
     return absl::OkStatus();
+  }
+
+  absl::Status CheckKernels(const Launch& launch) const {
+    for (const NodeId member : launch.body) {
+      const NodeId lacking = graph_.xla().Uncompilable(index_, member, launch.device);
+      if (lacking == kNoNode) continue;
+      return detail::ClusterFailure(ClusterError::kUnsupported, launch.name, "holds ",
+                                    detail::OpAndName(index_, member),
+                                    lacking == member ? "" : ", which calls " + detail::OpAndName(index_, lacking),
+                                    ", but ", graph_.xla().DescribeLack(index_, lacking));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckBoundary(const Launch& launch, const std::vector<int>& input_types) const {
+    const auto check = [&](const char* verb, Value value, int type) {
+      const NodeId variable = graph_.VariableOf(value);
+      const bool array = variable != kNoNode && IsArrayOrStack(index_.op(variable));
+      if (!array && graph_.xla().CrossesBoundary(type)) return absl::OkStatus();
+      return detail::ClusterFailure(
+          ClusterError::kUnsupported, launch.name, verb, detail::OpAndName(index_, value.node), ", but no ",
+          array ? "tensor array or stack" : DataTypeName(type), " can enter or leave a launch");
+    };
+    absl::Status status;
+    for (std::size_t i = 0; status.ok() && i < launch.inputs.size(); ++i) {
+      status = check("reads ", launch.inputs[i], input_types[i]);
+    }
+    for (const Value result : launch.results) {
+      if (status.ok()) status = check("gives the result of ", result, tf::OutputType(index_, result));
+    }
+    return status;
   }
 
   /// On the launch's device two such handles would be one variable, whose writes XLA would not show to its reads.
@@ -120,6 +154,10 @@ class LaunchSpecs {
     };
     for (const InputKind kind : launch.input_kinds) input_types.push_back(kind == InputKind::kResource ? kResource : 0);
     for (const NodeId member : launch.body) {
+      if (index_.Has(member, kIrregular)) {
+        return detail::ClusterFailure(ClusterError::kUnsupported, launch.name, "holds ",
+                                      detail::OpAndName(index_, member), ", which takes or gives a list as one input");
+      }
       for (std::size_t i = 0; i < index_.inputs(member).size(); ++i) {
         const int type = tf::InputType(index_, member, i);
         if (type == 0) return untyped(index_.inputs(member)[i]);
@@ -132,7 +170,7 @@ class LaunchSpecs {
     return absl::OkStatus();
   }
 
-  const ClusteredGraph<GraphDef>& graph_;
+  ClusteredGraph<GraphDef>& graph_;
   const IndexedGraph<GraphDef>& index_;
   const EncapsulationPlan<>& plan_;
   absl::flat_hash_map<std::string, int> stems_;

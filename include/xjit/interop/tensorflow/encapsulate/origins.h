@@ -21,6 +21,8 @@ inline ControlFlow::Kind ControlFlowKind(const Op& op) {
   return name == "Enter" ? ControlFlow::kEnter : name == "Exit" ? ControlFlow::kExit : ControlFlow::kNone;
 }
 
+inline bool IsArrayOrStack(const Op& op) { return op.name.starts_with("TensorArray") || op.name.starts_with("Stack"); }
+
 /// The container and the name under which a device holds a variable.
 using SharedName = std::pair<std::string_view, std::string_view>;
 
@@ -35,7 +37,7 @@ std::optional<SharedName> SharedNameOf(const IndexedGraph<GraphDef>& graph, Node
   return SharedName(container.empty() ? "localhost" : container, name);
 }
 
-/// Covers the nodes outside functions. Every `graph` must be the one given to the constructor.
+/// Every `graph` must be the one given to the constructor.
 template <class GraphDef>
 class Origins {
  public:
@@ -45,10 +47,11 @@ class Origins {
     std::vector<bool> may_give_handle;  // By op, whatever the node's attributes.
     for (const Op& op : graph.ops()) {
       kinds_.push_back(ControlFlowKind(op));
-      may_give_handle.push_back(!op.known() || op.function != 0 || std::ranges::any_of(op.outputs, &Argument::handle));
+      may_give_handle.push_back(!op.known() || op.function != 0 || op.kind == OpKind::kParameter ||
+                                std::ranges::any_of(op.outputs, &Argument::handle));
     }
     Sources handles;
-    for (NodeId node = 0; node < graph.scopes()[0].end; ++node) {
+    for (NodeId node = 0; node < graph.size(); ++node) {
       const auto inputs = graph.inputs(node);
       for (std::size_t i = 0; i < inputs.size(); ++i) {
         const NodeId from = inputs[i].node;
@@ -69,9 +72,19 @@ class Origins {
     return found == variables_.end() ? kNoNode : found->second;
   }
 
+  /// Whether `value` is the handle of a variable whose SharedName another has too, with another device.
+  bool IsAmbiguous(const Indexed& graph, Value value) const {
+    const NodeId variable = VariableOf(value);
+    const std::optional<SharedName> name = variable == kNoNode ? std::nullopt : tf::SharedNameOf(graph, variable);
+    return name && devices_of_name_.find(*name)->second > 1;
+  }
+
   ControlFlow ControlFlowOf(const Indexed& graph, NodeId node) const {
     ControlFlow flow{kinds_[graph.op_index(node)]};
-    if (flow.kind == ControlFlow::kEnter) flow.loop = tf::StringAttr(*graph.def(node), "frame_name");
+    if (flow.kind == ControlFlow::kEnter) {
+      const std::string_view frame = tf::StringAttr(*graph.def(node), "frame_name");
+      if (!frame.empty()) flow.loop = graph.Qualified(frame, graph.scope(node));
+    }
     if (flow.kind == ControlFlow::kSwitch && graph.inputs(node).size() >= 2) {
       flow.predicate = predicates_.find(graph.inputs(node)[1])->second;
       flow.sides = tf::OutputCount(graph, node).value_or(0);
@@ -118,12 +131,15 @@ class Origins {
   NodeId FirstWithSameName(const Indexed& graph, NodeId node) {
     const std::optional<SharedName> name = tf::SharedNameOf(graph, node);
     if (!name) return node;
-    return shared_.try_emplace({ParseDeviceName(graph.def(node)->device()), *name}, node).first->second;
+    const auto [first, added] = shared_.try_emplace({ParseDeviceName(graph.def(node)->device()), *name}, node);
+    if (added) ++devices_of_name_[*name];
+    return first->second;
   }
 
   std::vector<ControlFlow::Kind> kinds_;  // By op.
   absl::flat_hash_map<Value, NodeId> variables_;
   absl::flat_hash_map<std::pair<std::optional<DeviceName>, SharedName>, NodeId> shared_;
+  absl::flat_hash_map<SharedName, int> devices_of_name_;
   Sources predicates_;
 };
 
