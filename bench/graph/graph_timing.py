@@ -7,7 +7,7 @@ import platform
 import re
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,6 +25,7 @@ class Node(NamedTuple):
     cluster: str = ""
     device: str = ""
     colocated: str = ""
+    shared_name: str = ""
 
 
 Shape = Callable[[int], Iterator[Node]]  # About that many nodes, which may read the placeholder "x".
@@ -32,7 +33,8 @@ Shape = Callable[[int], Iterator[Node]]  # About that many nodes, which may read
 
 def write_graph(shape: Shape, size: int, folder: Path) -> Path:
     graph, attributes = graph_pb2.GraphDef(), {}
-    for name, op, inputs, cluster, device, colocated in itertools.chain([Node("x", "Placeholder", [])], shape(size)):
+    nodes = itertools.chain([Node("x", "Placeholder", [])], shape(size))
+    for name, op, inputs, cluster, device, colocated, shared_name in nodes:
         if op not in attributes:
             model = node_def_pb2.NodeDef(op=op)
             model.attr["dtype" if op == "Placeholder" or "Var" in op else "T"].type = types_pb2.DT_FLOAT
@@ -45,6 +47,8 @@ def write_graph(shape: Shape, size: int, folder: Path) -> Path:
             node.attr["N"].i = len(inputs)
         if cluster:
             node.attr["_XlaCluster"].s = cluster.encode()
+        if shared_name:
+            node.attr["shared_name"].s = shared_name.encode()
         if colocated:
             node.attr["_class"].list.s.append(f"loc:@{colocated}".encode())
     path = folder / "graph.pb"
@@ -63,8 +67,8 @@ class Run:
 PEAK = "import os,sys; print(os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], {}), 0)[2].ru_maxrss, file=sys.stderr)"
 
 
-def run_xjit(subcommand: str, path: Path, keep: list[str], repeats: int) -> Run:
-    command = [str(ROOT / "build/tools/xjit"), subcommand, str(path), "--json"]
+def run_xjit(subcommand: str, path: Path, keep: list[str], repeats: int, options: Sequence[str] = ()) -> Run:
+    command = [str(ROOT / "build/tools/xjit"), subcommand, str(path), "--json", *options]
     command += [f"--keep={name}" for name in keep]
     runs = []
     for _ in range(repeats):
