@@ -3,11 +3,14 @@
 #pragma once
 
 #include <absl/status/status.h>
+#include <xjit/core/float16.h>
 #include <xjit/gather/cpu/machine.h>
 #include <xjit/gather/cpu/threads.h>
 #include <xjit/gather/detail/sum.h>
 #include <xjit/gather/device.h>
 #include <xjit/gather/plan.h>
+#include <xjit/gather/simd/floats.h>
+#include <xjit/gather/simd/isa.h>
 
 #include <algorithm>
 #include <cfenv>
@@ -15,6 +18,7 @@
 #include <cstdint>
 #include <cstring>
 #include <optional>
+#include <type_traits>
 
 namespace xjit::detail::cpu {
 
@@ -25,6 +29,7 @@ struct SumsInPlace {
 
   Sum<T> Get(std::int64_t i) const { return static_cast<Sum<T>>(sums[i]); }
   void Set(std::int64_t i, const Sum<T>& sum) const { sums[i] = static_cast<T>(sum); }
+  T* At(std::int64_t i) const { return sums + i; }
 };
 
 /// Float sums in borrowed bytes of any alignment.
@@ -37,12 +42,35 @@ struct SumsInBytes {
     return sum;
   }
   void Set(std::int64_t i, float sum) const { std::memcpy(bytes + i * sizeof sum, &sum, sizeof sum); }
+  float* At(std::int64_t i) const {
+    return reinterpret_cast<float*>(bytes + i * sizeof(float));
+  }  ///< For vectors only.
 };
+
+/// AddTo on as many whole vectors as there are in `count`. Returns how many terms that is.
+template <class T>
+std::int64_t AddVectors(float* sums, const T* terms, std::int64_t count) {
+  return simd::Run(cpu::ThisMachine().isa, [=]<class Tag>(Tag) __attribute__((always_inline)) {
+    using Floats = simd::Floats<Tag>;
+    std::int64_t i = 0;
+    for (Floats sum, term; i + Floats::kLanes <= count; i += Floats::kLanes) {
+      sum.Load(sums + i);
+      term.Load(terms + i);
+      sum.AddUnlessNan(term);
+      sum.Store(sums + i);
+    }
+    return i;
+  });
+}
 
 template <class T, class Sums>
 void AddTerms(Sums sums, std::int64_t first, const T* terms, std::int64_t count) {
   constexpr int kLanes = 8;  // A fixed count, loaded before it is stored, is what compilers vectorize at -O2.
   std::int64_t i = 0;
+  if constexpr (std::is_same_v<T, float> || std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>) {
+    // Halves gain most, because the loops below widen them in software. A few floats do not repay the call.
+    if (count >= (std::is_same_v<T, float> ? 8 * kLanes : kLanes)) i = cpu::AddVectors(sums.At(first), terms, count);
+  }
   for (; i + kLanes <= count; i += kLanes) {
     Sum<T> lanes[kLanes];
     for (int k = 0; k < kLanes; ++k) lanes[k] = sums.Get(first + i + k);

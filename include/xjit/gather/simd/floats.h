@@ -65,6 +65,9 @@ struct Floats<Avx2> {
   XJIT_AVX2 void MultiplyAdd(const Floats& a, const Floats& b, const Floats& c) {
     lanes = _mm256_fmadd_ps(a.lanes, b.lanes, c.lanes);
   }
+  XJIT_AVX2 void AddUnlessNan(const Floats& other) {
+    lanes = _mm256_add_ps(lanes, _mm256_and_ps(other.lanes, _mm256_cmp_ps(lanes, lanes, _CMP_ORD_Q)));
+  }
   XJIT_AVX2 void Multiply(const Floats& other) { lanes = _mm256_mul_ps(lanes, other.lanes); }
   XJIT_AVX2 void Divide(const Floats& other) { lanes = _mm256_div_ps(lanes, other.lanes); }
 
@@ -96,8 +99,8 @@ struct Floats<Neon> {
   void Fill(float value) { low = high = vdupq_n_f32(value); }
 
   void Load(const float* from) {
-    low = vld1q_f32(from);
-    high = vld1q_f32(from + 4);
+    std::memcpy(&low, from, sizeof low);
+    std::memcpy(&high, from + 4, sizeof high);
   }
   void Load(const Float16* from) {
     const float16x8_t halves = vreinterpretq_f16_u16(Load16(from));
@@ -122,8 +125,8 @@ struct Floats<Neon> {
   }
 
   void Store(float* to) const {
-    vst1q_f32(to, low);
-    vst1q_f32(to + 4, high);
+    std::memcpy(to, &low, sizeof low);
+    std::memcpy(to + 4, &high, sizeof high);
   }
   void Store(Float16* to) const { Store16(to, vreinterpretq_u16_f16(vcvt_high_f16_f32(vcvt_f16_f32(low), high))); }
   void Store(BFloat16* to) const { Store16(to, vcombine_u16(UpperHalves(low), UpperHalves(high))); }
@@ -131,6 +134,10 @@ struct Floats<Neon> {
   void MultiplyAdd(const Floats& a, const Floats& b, const Floats& c) {
     low = vfmaq_f32(c.low, a.low, b.low);
     high = vfmaq_f32(c.high, a.high, b.high);
+  }
+  void AddUnlessNan(const Floats& other) {
+    low = vaddq_f32(low, vbslq_f32(vceqq_f32(low, low), other.low, vdupq_n_f32(0)));
+    high = vaddq_f32(high, vbslq_f32(vceqq_f32(high, high), other.high, vdupq_n_f32(0)));
   }
   void Multiply(const Floats& other) {
     low = vmulq_f32(low, other.low);

@@ -57,6 +57,11 @@ struct PlainFloats {
     }
   }
 
+  /// Adds to the lanes that are not NaN, so the first NaN stays whichever operand the instruction prefers.
+  void AddUnlessNan(const PlainFloats& other) {
+    for (int k = 0; k < kLanes; ++k) lanes[k] += std::isnan(lanes[k]) ? 0 : other.lanes[k];
+  }
+
   void Multiply(const PlainFloats& other) {
     for (int k = 0; k < kLanes; ++k) lanes[k] *= other.lanes[k];
   }
