@@ -1,1 +1,7 @@
-test('first_lookup', executable('first_lookup', 'first_lookup.cc', dependencies: example_dep), suite: 'examples')
+foreach name : ['first_lookup', 'features']
+  test(name, executable(name, name + '.cc', dependencies: example_dep), suite: 'examples')
+endforeach
+
+if have_cuda
+  executable('first_cuda_lookup', 'first_lookup.cu', dependencies: xjit_dep)
+endif

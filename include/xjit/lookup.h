@@ -10,6 +10,7 @@
 #include <xjit/core/float16.h>      // IWYU pragma: export
 #include <xjit/gather.h>            // IWYU pragma: export
 #include <xjit/lookup/arguments.h>  // IWYU pragma: export
+#include <xjit/lookup/as_lookup.h>  // IWYU pragma: export
 #include <xjit/lookup/cpu/device.h>
 #include <xjit/lookup/detail/reference.h>
 #include <xjit/lookup/options.h>   // IWYU pragma: export

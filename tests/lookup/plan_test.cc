@@ -139,6 +139,29 @@ TEST_CASE("A sparse gradient's memory grows with the indices, and not with the t
   CHECK(sums == std::vector<float>{2, 5, 0});
 }
 
+TEST_CASE("A gather on axis 0 has a sparse gradient, which is the touched rows of its dense one") {
+  const HostDevice device = AnyHostDevice();
+  const GatherPlan gather =
+      *Gather({.out_of_range = OutOfRange::kFill, .negative_from_end = true}).Plan({4, 1, 2}, {2, 2});
+  const std::vector<int> indices = {-1, 9, 1, 3};
+  const std::vector<float> upstream = {1, 2, 3, 4, 5, 6, 7, 8};
+  std::vector<float> dense(8), sums(8);
+  REQUIRE_OK(gather.RunGradient(Reference{}, upstream, indices, dense));
+  const LookupPlan plan = *PlanAsLookup(gather);
+  std::vector<std::int64_t> rows(plan.max_gradient_rows());
+  std::vector<std::byte> scratch(*plan.GradientScratchBytes(device));
+  std::int64_t count = 0;
+  REQUIRE_OK(plan.RunSparseGradient(device, Bags{indices, FixedLength{1}}, upstream, SparseGradient{rows, sums, &count},
+                                    scratch));
+  CHECK(count == 2);
+  CHECK(rows == std::vector<std::int64_t>{1, 3, 0, 0});
+  CHECK(sums == std::vector<float>{dense[2], dense[3], dense[6], dense[7], 0, 0, 0, 0});
+
+  CHECK(PlanAsLookup(*Gather().Plan({4, 3}, {0}))->sizes().width == 3);
+  CHECK(Said(PlanAsLookup(*Gather({.axis = 1}).Plan({4, 4}, {4})).status()) ==
+        "lookup: the gather picks along another axis than 0");
+}
+
 TEST_CASE_METHOD(Small, "Many tables are one launch, and must have the same number of bags") {
   int launches = 0;
   const HostDevice device = LookupOnHostQueue{.launches = &launches};

@@ -46,6 +46,7 @@ class GatherPlan {
   std::int64_t output_size() const { return output_size_; }
   GatherSizes sizes() const { return sizes_; }
   OutOfRange out_of_range() const { return rule_.out_of_range; }
+  bool negative_from_end() const { return rule_.negative_from_end; }
 
   /// Copies into `out` the slices of `params` that `indices` pick. Under the fill policy, a bad index gives `T{}`.
   ///

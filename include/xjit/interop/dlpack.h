@@ -12,7 +12,7 @@
 #include <absl/strings/str_cat.h>
 #include <absl/types/span.h>
 #include <dlpack/dlpack.h>
-#include <xjit/core/detail/float16.h>
+#include <xjit/core/float16.h>
 #include <xjit/core/shape.h>
 #include <xjit/gather/detail/buffers.h>
 #include <xjit/gather/detail/layout.h>

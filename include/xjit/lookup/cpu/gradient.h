@@ -101,16 +101,16 @@ using DotKernel = float (*)(simd::Isa, const std::byte*, const std::byte*, std::
 
 /// Writes the product of each row in `range` with its source row.
 inline bool WriteDots(const Task& task, const Rows& sources, Range range, DotKernel dot, simd::Isa isa, float* dots) {
-  Window window(task, range);
+  Window window(task, range, isa);
   const std::int64_t row_bytes = RowBytes(task.table.format, task.width);
   std::int64_t bag = task.BagOf(range.begin, task.bags), bag_end = task.Offset(bag + 1);
   for (std::int64_t position = range.begin; position < range.end; ++position) {
     while (position >= bag_end) bag_end = task.Offset(++bag + 1);
-    window.Reach(position);
+    if (position >= window.end()) window.MoveTo(position);
     const int entry = window.EntryOf(position);
     dots[position] = 0;
     if (window.EntryOf(position + 1) == entry || task.width == 0) continue;
-    lookup::PrefetchBytes(window.coming()[entry], row_bytes);
+    lookup::PrefetchBytes(window.rows()[entry + Window::kAhead], row_bytes);
     dots[position] =
         dot(isa, window.rows()[entry], sources.At(task.pooling == Pooling::kMax ? position : bag), task.width);
   }

@@ -6,17 +6,15 @@
 
 #include <xjit/core/detail/host_device.h>
 #include <xjit/lookup/cpu/kernels.h>
-#include <xjit/lookup/cpu/window.h>
+#include <xjit/lookup/cpu/run_queue.h>
 #include <xjit/lookup/cpu/workers.h>
 #include <xjit/lookup/detail/pooling.h>
 #include <xjit/lookup/detail/task.h>
 
 #include <algorithm>
 #include <atomic>
-#include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 
 namespace xjit::detail::lookup {
 
@@ -25,6 +23,7 @@ class Parts {
  public:
   static constexpr std::int64_t kLongestWhole = 1024;
   static constexpr std::int64_t kMaxCount = 64;
+  static_assert(Window::kSize <= kLongestWhole, "a bag that fits in a window is summed whole");
 
   explicit Parts(Range bag) : bag_(bag), size_(std::max(kLongestWhole, detail::CeilDiv(bag.size(), kMaxCount))) {}
 
@@ -55,41 +54,28 @@ class Stripe {
   static constexpr int kMaxColumns = 1024;
   static constexpr int kMaxSharedColumns = 128;
 
-  Stripe(const Task& task, FoldKernel fold, simd::Isa isa, Range columns, const Output& out)
-      : task_(task), fold_(fold), isa_(isa), columns_(columns), out_(out) {}
+  Stripe(const Task& task, const Folding& folding, const Output& out)
+      : task_(task), folding_(folding), out_(out.From(folding.columns.begin)) {}
 
   /// Pools `bags`, but for those longer than `longest`, and sets `skipped` if there is one. False at a bad index.
   bool PoolBags(Range bags, std::int64_t longest, std::atomic<bool>& skipped) const {
-    std::int64_t end = task_.Offset(bags.begin);
-    Window window(task_, {end, task_.Offset(bags.end)});
-    float buffer[kMaxColumns], part[kMaxColumns];
-    for (std::int64_t bag = bags.begin; bag < bags.end && !window.met_bad_index(); ++bag) {
-      const Range range{end, task_.Offset(bag + 1)};
-      end = range.end;
-      float* const sums =
-          out_.format == Format::kFloat ? reinterpret_cast<float*>(out_.At(bag, columns_.begin)) : buffer;
-#ifdef XJIT_OUTPF
-      if (bag + XJIT_OUTPF < bags.end) {
-        const std::byte* to = out_.At(bag + XJIT_OUTPF, columns_.begin);
-        for (std::int64_t at = 0; at < ColumnBytes(out_.format, columns_.size()); at += 64)
-          __builtin_prefetch(to + at, 0, 3);
-      }
-#endif
-      if (range.size() <= Parts::kLongestWhole) {
-        Finish(bag, sums, Reduce(window, range, sums));
-      } else if (range.size() <= longest) {
-        const Parts parts(range);
-        double mass = 0;
-        for (std::int64_t k = 0; k < parts.count(); ++k) {
-          mass += Reduce(window, parts[k], part);
-          AddPart(part, k == 0, sums);
-        }
-        Finish(bag, sums, mass);
-      } else {
-        skipped.store(true, std::memory_order_relaxed);
+    RunQueue queue(task_, folding_, {task_.Offset(bags.begin), task_.Offset(bags.end)});
+    // Sums are made in the result if that is float. Otherwise a group of bags is summed here, and then rounded.
+    constexpr std::int64_t kBufferSize = 4 * kMaxColumns;
+    float buffer[kBufferSize];
+    const std::int64_t columns = folding_.columns.size();
+    const bool in_place = out_.format == Format::kFloat;
+    const std::int64_t group = in_place ? bags.size() : kBufferSize / columns;
+    for (std::int64_t first = bags.begin; first < bags.end; first += group) {
+      const Range some{first, std::min(first + group, bags.end)};
+      const Output sums = in_place ? Output{out_.At(first, 0), out_.stride}
+                                   : Output{reinterpret_cast<std::byte*>(buffer), ColumnBytes(Format::kFloat, columns)};
+      if (!SumBags(queue, some, longest, sums)) skipped.store(true, std::memory_order_relaxed);
+      for (std::int64_t bag = first; !in_place && bag < some.end; ++bag) {
+        if (task_.Bag(bag).size() <= longest) Write(buffer + (bag - first) * columns, bag);
       }
     }
-    return !window.met_bad_index();
+    return !queue.met_bad_index();
   }
 
   /// Pools one long bag on all of `workers`. False at a bad index.
@@ -98,65 +84,70 @@ class Stripe {
     alignas(cpu::kLineBytes) float part_sums[Parts::kMaxCount][kMaxSharedColumns];
     double masses[Parts::kMaxCount];
     const bool ok = workers.Share(parts.count(), [&](Range some) {
-      Window window(task_, {parts[some.begin].begin, parts[some.end - 1].end});
-      for (std::int64_t k = some.begin; k < some.end; ++k) masses[k] = Reduce(window, parts[k], part_sums[k]);
-      return !window.met_bad_index();
+      RunQueue queue(task_, folding_, {parts[some.begin].begin, parts[some.end - 1].end});
+      for (std::int64_t k = some.begin; k < some.end; ++k) masses[k] = queue.Add(parts[k], part_sums[k]);
+      queue.Flush();
+      return !queue.met_bad_index();
     });
     if (!ok) return false;
     float sums[kMaxSharedColumns];
     double mass = 0;
-    for (std::int64_t k = 0; k < parts.count(); ++k) {
-      mass += masses[k];
-      AddPart(part_sums[k], k == 0, sums);
-    }
-    Finish(bag, sums, mass);
+    for (std::int64_t k = 0; k < parts.count(); ++k) AddPart(parts, k, part_sums[k], mass += masses[k], sums);
+    Write(sums, bag);
     return true;
   }
 
  private:
-  /// Overwrites `sums`, and returns the mass.
-  double Reduce(Window& window, Range range, float* sums) const {
-    constexpr std::int64_t kRun = 64;  // The rows of a run are still in the cache for its later passes.
-    RowsToFold fold{nullptr, nullptr, nullptr, 0, true, task_.width, columns_, sums};
-    if (range.size() == 0) fold_(isa_, fold);
-    const bool weighs =
-        task_.weights != nullptr && (task_.pooling == Pooling::kMean || task_.pooling == Pooling::kSqrtN);
-    double mass = 0;
-    for (std::int64_t position = range.begin; position < range.end; fold.fresh = false) {
-      const std::int64_t stop = std::min({range.end, window.Reach(position), position + kRun});
-      const int first = window.EntryOf(position);
-      fold.rows = window.rows() + first;
-      fold.coming = window.coming() + first;
-      fold.weights = window.weights() + first;
-      fold.count = window.EntryOf(stop) - first;
-      fold_(isa_, fold);
-      for (int k = 0; weighs && k < fold.count; ++k) mass += lookup::MassOf(task_.pooling, fold.weights[k]);
-      if (!weighs) mass += fold.count;
-      position = stop;
+  /// Fills a row of `rows` for each bag. False if it skipped one.
+  bool SumBags(RunQueue& queue, Range bags, std::int64_t longest, Output rows) const {
+    bool all = true;
+    for (std::int64_t bag = bags.begin; bag < bags.end; ++bag) {
+      bag = queue.AddWhileSimple({bag, bags.end}, {rows.At(bag - bags.begin, 0), rows.stride});
+      if (bag == bags.end) break;
+      const Range range = task_.Bag(bag);
+      auto* const sums = reinterpret_cast<float*>(rows.At(bag - bags.begin, 0));
+      if (range.size() <= Parts::kLongestWhole) {
+        queue.Divide(lookup::DivisorOf(task_.pooling, queue.Add(range, sums)));
+      } else if (range.size() <= longest) {
+        SumParts(queue, Parts(range), sums);
+      } else {
+        queue.Flush();
+        all = false;
+      }
     }
-    return mass;
+    queue.Flush();
+    return all;
   }
 
-  void AddPart(const float* part, bool first, float* sums) const {
+  void SumParts(RunQueue& queue, const Parts& parts, float* sums) const {
+    float part[kMaxColumns];
+    double mass = 0;
+    for (std::int64_t k = 0; k < parts.count(); ++k) {
+      mass += queue.Add(parts[k], part);
+      queue.Flush();
+      AddPart(parts, k, part, mass, sums);
+    }
+  }
+
+  /// Folds in the sums of part `k`, as a row. `mass` is that of the parts so far.
+  void AddPart(const Parts& parts, std::int64_t k, const float* part, double mass, float* sums) const {
     const auto* const row = reinterpret_cast<const std::byte*>(part);
     const float weight = 1;
-    const std::int64_t width = columns_.size();
+    const Run run{sums, k + 1 == parts.count() ? lookup::DivisorOf(task_.pooling, mass) : 1, 1, k == 0};
+    const std::int64_t width = folding_.columns.size();
     lookup::FoldKernelFor<kOnly<Format::kFloat>>(Format::kFloat, task_.pooling == Pooling::kMax)(
-        isa_, {&row, &row, &weight, 1, first, width, {0, width}, sums});
+        folding_.isa, {&row, &weight, 0, {&run, 1}, width, {0, width}});
   }
 
-  void Finish(std::int64_t bag, const float* sums, double mass) const {
-    std::byte* const to = out_.At(bag, columns_.begin);
-    float divisor = lookup::DivisorOf(task_.pooling, mass);
-    if (divisor == 1 && static_cast<const void*>(sums) == to) return;
-    if (std::isnan(divisor)) divisor = std::numeric_limits<float>::quiet_NaN();  // See UnifyNans.
-    lookup::WriteQuotients(isa_, sums, columns_.size(), divisor, out_.format, to);
+  void Write(const float* sums, std::int64_t bag) const {
+    const auto write = out_.format == Format::kHalf       ? Narrow<Float16>
+                       : out_.format == Format::kBFloat16 ? Narrow<BFloat16>
+                                                          : Narrow<float>;
+    write(folding_.isa, sums, folding_.columns.size(), out_.At(bag, 0));
   }
 
   const Task& task_;
-  FoldKernel fold_;
-  simd::Isa isa_;
-  Range columns_;
+  Folding folding_;
   Output out_;
 };
 
@@ -200,25 +191,52 @@ class BatchPooler {
     const FoldKernel fold = choose_(task.table.format, task.pooling == Pooling::kMax);
     for (Range columns{0, 0}; columns.end < task.width;) {
       columns = {columns.end, columns.end + lookup::TakeColumns(task.width - columns.end, most)};
-      if (!pool(Stripe(task, fold, isa_, columns, out))) return false;
+      if (!pool(Stripe(task, {fold, isa_, columns}, out))) return false;
     }
     return true;
   }
 
+  /// Work is in order of bands, then tables, then bags. A band is as many rows of the result as stay in the cache while
+  /// each table writes its columns.
+  std::int64_t BandRows() const {
+    constexpr std::int64_t kBandBytes = 1 << 20, kFewestRows = 32;
+    return std::max(kFewestRows, batch_.count == 1 ? batch_.task(0).bags : kBandBytes / (batch_.out.stride + 1));
+  }
+
   /// Pools the bags that begin within `piece` of the total cost.
   bool PoolPiece(Range piece) {
+    const std::int64_t bags = batch_.task(0).bags, rows = BandRows();
+    const auto ends_later = [&](std::int64_t band) { return CostBefore((band + 1) * rows) > piece.begin; };
+    for (std::int64_t first = rows * lookup::FirstReached({0, (bags - 1) / rows}, ends_later); first < bags;
+         first += rows) {
+      const std::int64_t before = CostBefore(first);
+      if (before >= piece.end) break;
+      if (!PoolBand({first, std::min(first + rows, bags)}, {piece.begin - before, piece.end - before})) return false;
+    }
+    return true;
+  }
+
+  std::int64_t CostBefore(std::int64_t bag) const {
+    std::int64_t cost = 0;
+    for (std::int64_t k = 0; k < batch_.count; ++k) cost += StepsBefore(batch_.task(k), bag) * StepCost(batch_.task(k));
+    return cost;
+  }
+
+  /// Here `piece` counts from the start of the band.
+  bool PoolBand(Range band, Range piece) {
     std::int64_t column = 0;
     for (std::int64_t k = 0; k < batch_.count && piece.end > 0; ++k) {
       const Task& task = batch_.task(k);
-      const std::int64_t step_cost = StepCost(task);
-      const Range bags{lookup::BagAtStep(task, piece.begin / step_cost),
-                       lookup::BagAtStep(task, piece.end / step_cost)};
+      const std::int64_t step_cost = StepCost(task), first_step = StepsBefore(task, band.begin);
+      const Range bags{lookup::BagAtStep(task, band, first_step + piece.begin / step_cost),
+                       lookup::BagAtStep(task, band, first_step + piece.end / step_cost)};
       const auto pool = [&](const Stripe& stripe) {
         return stripe.PoolBags(bags, LongestForOneThread(task), skipped_);
       };
       if (bags.size() > 0 && !ForEachStripe(task, Stripe::kMaxColumns, batch_.out.From(column), pool)) return false;
       column += task.width;
-      piece = {piece.begin - StepsOf(task) * step_cost, piece.end - StepsOf(task) * step_cost};
+      const std::int64_t cost = (StepsBefore(task, band.end) - first_step) * step_cost;
+      piece = {piece.begin - cost, piece.end - cost};
     }
     return true;
   }

@@ -30,20 +30,24 @@ inline std::int64_t StepsOf(const Task& task) { return task.index_count + task.b
 /// What a step costs, in bytes that could be copied meanwhile.
 inline std::int64_t StepCost(const Task& task) { return RowBytes(task.table.format, task.width) + cpu::kLineBytes; }
 
-/// The first bag that begins at or after `step`. Requires: the offsets are good.
-inline std::int64_t BagAtStep(const Task& task, std::int64_t step) {
-  if (step <= 0) return 0;
-  if (step >= StepsOf(task)) return task.bags;
-  std::int64_t low = 0;
-  for (std::int64_t high = task.bags; low < high;) {
-    const std::int64_t middle = low + (high - low) / 2;
-    if (task.Offset(middle) + middle < step) {
-      low = middle + 1;
-    } else {
-      high = middle;
-    }
+/// The first number in `range` that is `reached`, or the range's end. Every later one must be too.
+template <class Predicate>
+std::int64_t FirstReached(Range range, const Predicate& reached) {
+  while (range.size() > 0) {
+    const std::int64_t middle = range.begin + range.size() / 2;
+    range = reached(middle) ? Range{range.begin, middle} : Range{middle + 1, range.end};
   }
-  return low;
+  return range.begin;
+}
+
+/// These two require that the offsets are good.
+inline std::int64_t StepsBefore(const Task& task, std::int64_t bag) { return task.Offset(bag) + bag; }
+
+/// The first of `bags` that begins at or after `step`.
+inline std::int64_t BagAtStep(const Task& task, Range bags, std::int64_t step) {
+  if (step <= StepsBefore(task, bags.begin)) return bags.begin;
+  if (step >= StepsBefore(task, bags.end)) return bags.end;
+  return lookup::FirstReached(bags, [&](std::int64_t bag) { return StepsBefore(task, bag) >= step; });
 }
 
 /// As many threads as a job is worth. They compute in the floating-point environment of the thread that made this.
@@ -68,8 +72,8 @@ class Workers {
   /// Calls `visit` with each bag's number. Requires: the offsets are good.
   void ForEachBag(const Task& task, absl::FunctionRef<void(std::int64_t)> visit) const {
     Share(StepsOf(task), [&](Range steps) {
-      const std::int64_t end = lookup::BagAtStep(task, steps.end);
-      for (std::int64_t bag = lookup::BagAtStep(task, steps.begin); bag < end; ++bag) visit(bag);
+      const std::int64_t end = lookup::BagAtStep(task, {0, task.bags}, steps.end);
+      for (std::int64_t bag = lookup::BagAtStep(task, {0, task.bags}, steps.begin); bag < end; ++bag) visit(bag);
       return true;
     });
   }

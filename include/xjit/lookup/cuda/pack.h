@@ -147,7 +147,7 @@ struct Partial {
 template <Format kFormat, bool kAligned>
 XJIT_HOST_DEVICE Partial<PackColumns(kFormat)> ReduceAs(const Task& task, Range range, int column, FaultSink faults) {
   constexpr int kInFlight = kAligned ? 4 : 2;
-  const bool weighs = task.weights != nullptr && (task.pooling == Pooling::kMean || task.pooling == Pooling::kSqrtN);
+  const bool weighs = lookup::MassIsWeighed(task);
   auto partial = Partial<PackColumns(kFormat)>::Empty(task);
   std::int64_t count = 0;
   for (std::int64_t first = range.begin; first < range.end; first += kInFlight) {

@@ -16,6 +16,11 @@ XJIT_HOST_DEVICE inline double MassOf(Pooling pooling, double weight) {
   return pooling == Pooling::kMean ? weight : pooling == Pooling::kSqrtN ? weight * weight : 1;
 }
 
+/// Whether a bag's mass is anything but the number of its rows.
+XJIT_HOST_DEVICE inline bool MassIsWeighed(const Task& task) {
+  return task.weights != nullptr && (task.pooling == Pooling::kMean || task.pooling == Pooling::kSqrtN);
+}
+
 /// A bag whose divisor is zero gives zeros.
 XJIT_HOST_DEVICE inline float DivisorOf(Pooling pooling, double mass) {
   if (pooling == Pooling::kSum) return 1;

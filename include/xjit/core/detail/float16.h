@@ -1,3 +1,0 @@
-#pragma once
-
-#include <xjit/core/float16.h>  // IWYU pragma: export
