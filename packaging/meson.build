@@ -16,6 +16,6 @@ if fs.is_absolute(cmake_dir)
   prefix = get_option('prefix')
 endif
 foreach name : ['xjitConfig.cmake', 'xjitConfigVersion.cmake']
-  configure_file(input: 'cmake' / name + '.in', output: name, format: 'cmake@', install_dir: cmake_dir,
+  configure_file(input: 'cmake' / name + '.in', output: name, format: 'cmake@', install_dir: cmake_dir, install_tag: 'devel',
                  configuration: {'VERSION': meson.project_version(), 'INCLUDE_DIR': prefix / get_option('includedir')})
 endforeach
