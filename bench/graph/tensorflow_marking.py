@@ -61,11 +61,12 @@ def cases() -> dict[str, Callable[[], Case]]:
 
 
 def run_cases(folder: Path, dumps: Path | None) -> None:
+    builders = cases()  # Keras must load the environment's C++ library before TensorFlow loads the system's.
     import tensorflow as tf
     from google.protobuf import text_format
     from tensorflow.python.eager import context, execute
 
-    for name, build in cases().items():
+    for name, build in builders.items():
         # Grappler would fuse the chains of the synthetic graphs.
         tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": name.startswith(("ladder", "updates"))})
         function, inputs = build()
@@ -73,7 +74,7 @@ def run_cases(folder: Path, dumps: Path | None) -> None:
         for repeat in range(1 if dumps else REPEATS):
             copy = deepcopy(traced.function_def)  # The passes run once for each name.
             copy.signature.name = f"{name}_{repeat}"
-            context.add_function_def(copy)
+            context.context().add_function_def(copy)
             print(f"\ncase {name}", file=sys.stderr, flush=True)
             arguments = [*inputs, *traced.captured_inputs]
             execute.execute(copy.signature.name, len(traced.outputs), arguments, None, context.context())
@@ -111,7 +112,7 @@ def main() -> None:
     line = [sys.executable, __file__, folder]
     with tempfile.TemporaryDirectory() as dumps:
         settings = {"TF_XLA_FLAGS": f"{FLAGS} --tf_xla_clustering_debug", "TF_DUMP_GRAPH_PREFIX": dumps}
-        dumped = subprocess.run([*line, "dump", dumps], env=os.environ | settings, capture_output=True, check=True)
+        dumped = subprocess.run([*line, "dump", dumps], env=os.environ | settings, stdout=subprocess.PIPE, check=True)
     settings = {"TF_XLA_FLAGS": FLAGS, "TF_CPP_VMODULE": "optimization_registry=3", "TF_CPP_MIN_LOG_LEVEL": "0"}
     timed = subprocess.run([*line, "time"], env=os.environ | settings, capture_output=True, check=True)
     times = marking_times(timed.stderr.decode())
