@@ -116,8 +116,8 @@ A hit makes no allocation and takes no exclusive lock; the tests count both.
 ## The disk store
 
 The back end's own work is left out, and the files are in the kernel's cache. The stores of 100 and 100,000 entries have
-4 kB in each and are full, so every write evicts. One write scans the folder each time that eviction has gone through all
-the entries. On a disk, the file system's own calls slow down as a folder grows.
+4 kB in each and are full, so every write evicts. One write scans the folder each time that eviction has gone through
+all the entries. On a disk, the file system's own calls slow down as a folder grows.
 
 {stores}
 ## Memory
