@@ -35,6 +35,7 @@ TEST_CASE("A plan refuses sizes and options that mean nothing") {
     return CauseOf<GatherError>(Lookup(options).Plan(sizes).status());
   };
   CHECK(cause({}, {}) == std::nullopt);
+  CHECK(Lookup({}).options().pooling == Pooling::kSum);
   CHECK(cause({}, {.bags = -1}) == GatherError::kBadShape);
   CHECK(cause({}, {.width = Lookup::kMaxWidth}) == std::nullopt);
   CHECK(cause({}, {.width = Lookup::kMaxWidth + 1}) == GatherError::kBadShape);

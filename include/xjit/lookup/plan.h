@@ -47,7 +47,7 @@ class LookupPlan {
     const Output output = binder.Write("out", out, task.bags, task.width);
     if (binder.ok()) binder.CheckApart(task, {ExtentOfRows("out", output, task.bags, task.width)});
     if (!binder.ok()) return binder.error();
-    const auto only = [&](std::int64_t) -> const Task& { return task; };
+    const OnlyTask only{task};
     return Kernels<Device>::template Pool<kOnly<MatrixOf<Device, const Table>::kFormat>>(device,
                                                                                          {only, 1, false, output});
   }
@@ -164,14 +164,18 @@ class LookupPlan {
 
 /// Constant options, from which any number of threads may make plans at once.
 class Lookup {
+  enum class NoOptions : char {};
+
  public:
   /// The most values that a row may have.
   static constexpr std::int64_t kMaxWidth = std::int64_t{1} << 28;
 
   constexpr Lookup() = default;
   constexpr explicit Lookup(const LookupOptions& options) : options_(options) {}
+  /// Makes `Lookup({})` mean the defaults, where it would be ambiguous with a copy.
+  constexpr explicit Lookup(NoOptions) {}
 
-  constexpr const LookupOptions& options() const { return options_; }
+  constexpr LookupOptions options() const { return options_; }
 
   /// Allocates nothing, and is cheap enough to call for each request.
   absl::StatusOr<LookupPlan> Plan(const LookupSizes& sizes) const {
@@ -210,6 +214,10 @@ class Lookup {
                                                             ", which names no Pooling"});
     }
     const OutOfRange policy = options_.out_of_range;
+    if (policy < OutOfRange::kError || policy > OutOfRange::kWrap) {
+      return detail::RefuseLookup(GatherError::kBadOption, {"out_of_range is ", static_cast<std::int64_t>(policy),
+                                                            ", which names no OutOfRange"});
+    }
     if ((policy == OutOfRange::kClamp || policy == OutOfRange::kWrap) && rows == 0 && indices != 0) {
       return detail::OfLookup(
           detail::RefuseIndex(0, {"the table is empty, so there is no row to clamp or wrap an index to"}));

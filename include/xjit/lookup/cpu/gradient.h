@@ -89,7 +89,7 @@ inline bool SumSparseGradient(const Backward& backward, const SparseOutput& grad
   *gradient.count = rows;
 
   const Task sums = transposed.AsTask(backward, scratch.routed, rows, kept);
-  const auto only = [&](std::int64_t) -> const Task& { return sums; };
+  const OnlyTask only{sums};
   const auto choose = [](Format format, bool) {
     return lookup::WithFormat<kFloatFormats>(
         format, [](auto tag) -> FoldKernel { return FoldRows<decltype(tag)::value, false>; });

@@ -12,6 +12,11 @@
 #include <cstdint>
 #include <type_traits>
 
+#ifdef __NVCC__  // It hands `#pragma GCC unroll` on to the host's compiler, with a warning.
+#pragma nv_diagnostic push
+#pragma nv_diag_suppress 1675
+#endif
+
 namespace xjit::detail::lookup {
 
 inline constexpr int kLanes = simd::Floats<simd::Portable>::kLanes;
@@ -259,3 +264,7 @@ float Dot(simd::Isa isa, const std::byte* row, const std::byte* other, std::int6
 }
 
 }  // namespace xjit::detail::lookup
+
+#ifdef __NVCC__
+#pragma nv_diagnostic pop
+#endif

@@ -98,7 +98,7 @@ void LaunchSparseGradient(Q& queue, const Backward& backward, const SparseOutput
                                 scratch.block_counts, scratch.transposed.offsets, gradient, writes});
   }
   const Task sums = scratch.transposed.AsTask(backward, scratch.routed, lookup::MaxGradientRows(task), count);
-  const auto only = [&](std::int64_t) -> const Task& { return sums; };
+  const OnlyTask only{sums};
   lookup::LaunchPool<kFloatFormats, 1>(queue, {only, 1, false, gradient.sums}, cuda::Reporter(), scratch.tile_sums,
                                        gradient.count);
 }

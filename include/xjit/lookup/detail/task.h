@@ -101,6 +101,13 @@ struct Task {
   Pooling pooling = Pooling::kSum;
 };
 
+/// The list of a call that has one lookup.
+struct OnlyTask {
+  const Task& operator()(std::int64_t /*k*/) const { return task; }
+
+  const Task& task;
+};
+
 /// The lookups of one call. They have the same number of bags, and their results lie side by side in `out`.
 struct Batch {
   /// What an error calls table `k`.
@@ -132,7 +139,7 @@ constexpr std::int64_t MaxGradientRows(const Task& task) {
 
 /// The error for the first bad offset or else the first bad index of a task in host memory.
 inline absl::Status FirstFault(const Task& task, std::int64_t table = kOnlyTable) {
-  for (std::int64_t k = 0; k <= task.bags; ++k) {
+  for (std::int64_t k = 0; task.has_offsets() && k <= task.bags; ++k) {
     if (const Fault fault = task.OffsetFault(k); fault.kind != Fault::kNone)
       return detail::RefuseLookupFault(fault, table);
   }
