@@ -6,4 +6,5 @@ packages = run_command(python, '-c', 'import sysconfig; print(sysconfig.get_path
 
 subdir('custom_op')
 subdir('onnx')
+subdir('sentences')
 subdir('xla')

@@ -1,4 +1,4 @@
-"""An embedding table split by rows over processes: xjit gathers from each shard, and torch.distributed carries."""
+"""An embedding table split by rows over processes: each pools its own rows with xjit, and sends only the sums."""
 
 import argparse
 import os
@@ -11,7 +11,7 @@ import torch
 import torch.distributed as dist
 import torch.multiprocessing
 from torch import Tensor
-from torch_gather import gather, load
+from torch_bag import embedding_bag, load
 
 RANKS = 2
 ROWS, WIDTH = 100_003, 64  # The rows do not divide evenly.
@@ -36,36 +36,47 @@ def rows_per_shard(rows: int) -> int:
     return -(-rows // dist.get_world_size())
 
 
-def lookup(shard: Tensor, rows: int, ids: Tensor) -> Tensor:
-    """`table[ids]`, where this rank holds `shard` of the table's `rows` rows. All ranks call it, each with its ids."""
+def lookup(shard: Tensor, rows: int, ids: Tensor, lengths: Tensor) -> Tensor:
+    """Sums the table's rows in each bag of `ids`. This rank holds `shard` of them. All ranks call it at once."""
     # A rank that failed alone would leave the others waiting, so they agree on it first.
     bad = ((ids < 0) | (ids >= rows)).sum()
     dist.all_reduce(bad)
     if bad:
         raise IndexError(f"{bad} of the ranks' ids are not in [0, {rows})")
 
-    wanted, positions = ids.unique(return_inverse=True)  # Sorted, and so grouped by owner. Each row travels once.
-    asked = torch.bincount(wanted // rows_per_shard(rows), minlength=dist.get_world_size())
+    # Each bag is cut into a part for each owner. The parts are in order of owner, and then of bag.
+    ranks, bags = dist.get_world_size(), len(lengths)
+    parts = ids // rows_per_shard(rows) * bags + torch.repeat_interleave(lengths)
+    part_lengths = torch.bincount(parts, minlength=ranks * bags)
+    asked = torch.stack([torch.full((ranks,), bags), part_lengths.view(ranks, bags).sum(1)], 1)
     owed = torch.empty_like(asked)
     dist.all_to_all_single(owed, asked)
-    requests = Exchange.apply(wanted % rows_per_shard(rows), asked.tolist(), owed.tolist())
-    answers = Exchange.apply(gather(shard, requests), owed.tolist(), asked.tolist())
-    return gather(answers, positions)
+    (parts_asked, ids_asked), (parts_owed, ids_owed) = asked.T.tolist(), owed.T.tolist()
+
+    requests = Exchange.apply(ids[parts.argsort(stable=True)] % rows_per_shard(rows), ids_asked, ids_owed)
+    offsets = torch.nn.functional.pad(Exchange.apply(part_lengths, parts_asked, parts_owed).cumsum(0), (1, 0))
+    sums = Exchange.apply(embedding_bag(shard, requests, offsets), parts_owed, parts_asked)
+    return sums.view(ranks, bags, shard.shape[1]).sum(0)
 
 
 def table_rows(begin: int, end: int) -> Tensor:
-    """Part of the table, made without the rest. No two elements are equal."""
-    return torch.arange(begin * WIDTH, end * WIDTH).view(-1, WIDTH).float().requires_grad_()
+    """Part of the table, made without the rest. It holds whole numbers, so the order of a sum does not matter."""
+    return (torch.arange(begin * WIDTH, end * WIDTH) % 10_007).view(-1, WIDTH).float().requires_grad_()
 
 
-def batches(rank: int) -> list[tuple[Tensor, Tensor]]:
-    """Ids and an upstream gradient, of whole numbers so that the order of a sum does not matter."""
+def batches(rank: int) -> list[tuple[Tensor, Tensor, Tensor]]:
+    """Ids, the length of each bag, and an upstream gradient."""
     random = torch.Generator().manual_seed(rank)
-    spread = torch.randint(ROWS, (64 + rank, 128), generator=random)
-    one_shard = torch.randint(10, (500,), generator=random)
-    edges = torch.tensor([0, ROWS // RANKS, ROWS // RANKS + 1, ROWS - 1][: 4 * rank], dtype=torch.int64)
+    lengths = torch.randint(256, (64 + rank,), generator=random)
+    spread = torch.randint(ROWS, (int(lengths.sum()),), generator=random), lengths
+    one_shard = torch.randint(10, (500,), generator=random), torch.tensor([499, 0, 1])
+    edges = (
+        torch.tensor([0, ROWS // RANKS, ROWS // RANKS + 1, ROWS - 1])[: 4 * rank],
+        torch.ones(4 * rank, dtype=torch.int64),
+    )
     return [
-        (ids, torch.randint(9, (*ids.shape, WIDTH), generator=random).float()) for ids in (spread, one_shard, edges)
+        (*bags, torch.randint(9, (len(bags[1]), WIDTH), generator=random).float())
+        for bags in (spread, one_shard, edges)
     ]
 
 
@@ -77,16 +88,17 @@ def run_rank(rank: int, libraries: Path, folder: Path) -> None:
     begin = rank * rows_per_shard(ROWS)
     shard = table_rows(begin, min(begin + rows_per_shard(ROWS), ROWS))
     results = []
-    for ids, upstream in batches(rank):
-        found = lookup(shard, ROWS, ids)
+    for ids, lengths, upstream in batches(rank):
+        found = lookup(shard, ROWS, ids, lengths)
         found.backward(upstream)
         results.append(found.detach())
     try:
-        lookup(shard, ROWS, torch.tensor([ROWS * rank]))
+        lookup(shard, ROWS, torch.tensor([ROWS * rank]), torch.tensor([1]))
         raise AssertionError("an id past the end was accepted")
     except IndexError as error:
         print(f"Rank {rank} holds rows {begin} to {begin + len(shard) - 1}. Given a bad id: {error}.\n", end="")
-    torch.save((results, shard.grad), folder / f"{rank}.pt")
+    assert shard.grad is not None and shard.grad.is_sparse
+    torch.save((results, shard.grad.to_dense()), folder / f"{rank}.pt")
     dist.destroy_process_group()
 
 
@@ -99,15 +111,16 @@ def main() -> None:
         torch.multiprocessing.spawn(run_rank, (libraries, Path(folder)), nprocs=RANKS)
         outcomes = [torch.load(Path(folder) / f"{rank}.pt") for rank in range(RANKS)]
 
-    table, count = table_rows(0, ROWS), 0
+    table, pooled, sent = table_rows(0, ROWS), 0, 0
     for rank, (results, _) in enumerate(outcomes):
-        for (ids, upstream), found in zip(batches(rank), results, strict=True):
-            expected = table[ids]
+        for (ids, lengths, upstream), found in zip(batches(rank), results, strict=True):
+            expected = torch.zeros_like(found).index_add(0, torch.repeat_interleave(lengths), table[ids])
             expected.backward(upstream)
             assert torch.equal(found, expected)
-            count += ids.numel()
+            pooled, sent = pooled + len(ids), sent + RANKS * len(lengths)
     assert torch.equal(torch.cat([gradient for _, gradient in outcomes]), table.grad)
-    print(f"All {count} rows, and the gradient of every shard, equal those of the whole table in one process.")
+    print(f"The owners pooled {pooled} rows, and sent {sent} sums.")
+    print("Every result, and the gradient of every shard, equal those of the whole table in one process.")
 
 
 if __name__ == "__main__":

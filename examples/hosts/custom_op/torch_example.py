@@ -1,4 +1,4 @@
-"""Checks xjit's gather against PyTorch's own, and times them side by side."""
+"""Checks xjit's gather and pooled lookup against PyTorch's own, and times them side by side."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,7 +6,8 @@ from functools import partial
 import torch
 from comparison import WORKLOADS, Workload, expect_refusal, parse_arguments, race
 from torch import Tensor
-from torch_gather import gather, load
+from torch_bag import embedding_bag, load
+from torch_gather import gather
 
 
 def spellings(workload: Workload, indices: Tensor) -> dict[str, Callable[[Tensor], Tensor]]:
@@ -31,6 +32,11 @@ def spellings(workload: Workload, indices: Tensor) -> dict[str, Callable[[Tensor
 
 def gradient(function: Callable[[Tensor], Tensor], params: Tensor, upstream: Tensor) -> Tensor:
     return torch.autograd.grad(function(params), params, upstream)[0]
+
+
+def wait(result: Tensor) -> None:
+    if result.is_cuda:
+        torch.cuda.synchronize()
 
 
 def check_contract() -> None:
@@ -65,12 +71,59 @@ def compare(workload: Workload) -> None:
         assert torch.equal(way(values), ways["xjit"](values))
         torch.testing.assert_close(gradient(way, params, upstream), gradient(ways["xjit"], params, upstream))
 
-    def wait(result: Tensor) -> None:
-        if result.is_cuda:
-            torch.cuda.synchronize()
-
     race(workload.name, {name: partial(way, values) for name, way in ways.items()}, wait)
     race("  with its gradient", {name: partial(gradient, way, params, upstream) for name, way in ways.items()}, wait)
+
+
+def torch_bag(
+    table: Tensor, indices: Tensor, offsets: Tensor, weights: Tensor | None, mode: str, padding_row: int | None
+) -> Tensor:
+    """PyTorch's own. Its maximum has no sparse gradient."""
+    return torch.embedding_bag(
+        table, indices, offsets, False, ["sum", "mean", "max"].index(mode), mode != "max", weights, True, padding_row
+    )[0]
+
+
+def check_bag_contract() -> None:
+    table, weights = torch.randn(5, 3, requires_grad=True), torch.rand(6, requires_grad=True)
+    indices, offsets = (
+        torch.tensor([4, 0, 0, 2, 1, 4], dtype=torch.int32),
+        torch.tensor([0, 4, 4, 6], dtype=torch.int32),
+    )
+    arguments, upstream = (table, indices, offsets, weights, "sum", 2), torch.randn(3, 3)
+    ours, theirs = (
+        torch.autograd.grad(way(*arguments), (table, weights), upstream) for way in (embedding_bag, torch_bag)
+    )
+    assert ours[0].is_coalesced() and ours[0].indices().tolist() == [[0, 1, 4]]
+    torch.testing.assert_close((ours[0].to_dense(), ours[1]), (theirs[0].to_dense(), theirs[1]))
+    for dtype in (torch.half, torch.bfloat16):
+        narrow = (table.detach().to(dtype), indices, offsets, None, "max", None)
+        assert torch.equal(
+            torch.compile(embedding_bag, backend="aot_eager", fullgraph=True)(*narrow), torch_bag(*narrow)
+        )
+    expect_refusal(lambda: embedding_bag(table, indices + 1, offsets), "indices[0] = 5 is not in [0, 5)")
+    expect_refusal(lambda: embedding_bag(table, indices, offsets[:3]), "offsets[2] = 4, want the last offset")
+    print("embedding_bag's weights and their gradient, torch.compile, other types and bad arguments all hold.")
+
+
+def compare_bags(label: str, mode: str, padding_row: int | None = None) -> None:
+    table, upstream = torch.randn(200_000, 64, requires_grad=True), torch.randn(1024, 64)
+    indices, offsets = torch.randint(len(table), (1024 * 32,)), torch.arange(1025) * 32
+    if padding_row is not None:
+        indices[torch.rand(len(indices)) < 0.25] = padding_row
+    ways = {"xjit": embedding_bag, "embedding_bag": torch_bag}
+
+    def pool(name: str, rows: Tensor) -> Tensor:
+        return ways[name](rows, indices, offsets, None, mode, padding_row)
+
+    def learn(name: str) -> Tensor:
+        result = gradient(partial(pool, name), table, upstream)
+        return result.coalesce() if result.is_sparse else result
+
+    torch.testing.assert_close(*(pool(name, table) for name in ways))
+    torch.testing.assert_close(*(learn(name).to_dense() for name in ways))
+    race(label, {name: partial(pool, name, table.detach()) for name in ways}, wait)
+    race("  with its gradient", {name: partial(learn, name) for name in ways}, wait)
 
 
 def main() -> None:
@@ -85,6 +138,10 @@ def main() -> None:
     print("Each result and gradient equals PyTorch's. Against its fastest spelling:")
     for workload in WORKLOADS:
         compare(workload)
+    check_bag_contract()
+    compare_bags("sum of a bag", "sum")
+    compare_bags("mean, with padding", "mean", padding_row=0)
+    compare_bags("maximum", "max")
 
 
 if __name__ == "__main__":

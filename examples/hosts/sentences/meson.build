@@ -1,0 +1,1 @@
+executable('sentences_example', 'main.cc', dependencies: example_dep)
