@@ -84,7 +84,7 @@ def training_step() -> Model:
 
 
 MODELS = [mobilenet_v2, transformer, lstm, training_step]
-CALLBACKS_IN_USE = []  # A Python callback can be called only while the function that traced it lives.
+CALLBACKS_IN_USE: list[Any] = []  # A Python callback can be called only while the function that traced it lives.
 
 
 def save(build: Callable[[], Model], folder: Path) -> Feeds:

@@ -64,6 +64,16 @@ TEST_CASE("A launch holds only nodes that the same fetches need") {
   CHECK(lines.at("cluster_1") == "XlaLaunch cluster_0 v");
 }
 
+TEST_CASE("An assignment stays out if it may change the shape of its variable") {
+  const auto members = [](const std::string& size) {
+    const std::string variable = Node("v VarHandleOp", Attr("shape", "shape { dim { size: " + size + " } }"));
+    const std::string graph = variable + Chain("a", "x") + Clustered({"x Placeholder", "w AssignVariableOp v a"});
+    return Auto(graph).summary.launches.at(0).members;
+  };
+  CHECK(members("4") == 5);
+  CHECK(members("-1") == 4);
+}
+
 TEST_CASE("A jit scope is compiled whatever its size, and takes in no neighbour") {
   const std::string scoped = Node("m Tanh a", Type("FLOAT") + Attr("_XlaCompile", "b: true"));
   const std::string graph = Clustered({"x Placeholder"}) + Chain("a", "x") + scoped + Chain("b", "m");

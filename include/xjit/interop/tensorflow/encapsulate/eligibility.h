@@ -68,6 +68,17 @@ std::string_view ObstacleInTensors(const IndexedGraph<GraphDef>& graph, const Co
   return {};
 }
 
+/// XLA cannot give a variable another shape. TensorFlow validates an assignment if the variable's shape is fixed.
+template <class GraphDef>
+bool MayResizeVariable(const IndexedGraph<GraphDef>& graph, const Origins<GraphDef>& origins, NodeId node) {
+  if (graph.op(node).name != "AssignVariableOp" || tf::AttrOrEmpty(*graph.def(node), "validate_shape").b())
+    return false;
+  const NodeId variable = graph.inputs(node).empty() ? kNoNode : origins.VariableOf(graph.inputs(node)[0]);
+  if (variable == kNoNode || graph.op(variable).name != "VarHandleOp") return true;
+  const auto& shape = tf::AttrOrEmpty(*graph.def(variable), "shape").shape();
+  return shape.unknown_rank() || std::ranges::any_of(shape.dim(), [](const auto& dim) { return dim.size() < 0; });
+}
+
 /// Why the node stays outside, or nothing.
 template <class GraphDef>
 std::string_view ObstacleTo(const IndexedGraph<GraphDef>& graph, Compilability<GraphDef>& xla,
@@ -78,6 +89,7 @@ std::string_view ObstacleTo(const IndexedGraph<GraphDef>& graph, Compilability<G
   if (!MayBe(device, kCpu) && !MayBe(device, kGpu)) return "its device is neither a CPU nor a GPU";
   if (xla.Uncompilable(graph, node, device) != kNoNode) return "XLA has no kernel for it";
   if (xla.ChangesMeaning(graph, node)) return "XLA would change its meaning";
+  if (tf::MayResizeVariable(graph, origins, node)) return "it may change the shape of its variable";
   switch (xla.caveat(graph, node)) {
     case kSizeFromData:
       return "the size of its result depends on the data";

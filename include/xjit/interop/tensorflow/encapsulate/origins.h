@@ -131,14 +131,15 @@ class Origins {
   NodeId FirstWithSameName(const Indexed& graph, NodeId node) {
     const std::optional<SharedName> name = tf::SharedNameOf(graph, node);
     if (!name) return node;
-    const auto [first, added] = shared_.try_emplace({ParseDeviceName(graph.def(node)->device()), *name}, node);
+    const auto [first, added] =
+        shared_.try_emplace({ParseDeviceName(graph.def(node)->device()).value_or(DeviceName{}), *name}, node);
     if (added) ++devices_of_name_[*name];
     return first->second;
   }
 
   std::vector<ControlFlow::Kind> kinds_;  // By op.
   absl::flat_hash_map<Value, NodeId> variables_;
-  absl::flat_hash_map<std::pair<std::optional<DeviceName>, SharedName>, NodeId> shared_;
+  absl::flat_hash_map<std::pair<DeviceName, SharedName>, NodeId> shared_;
   absl::flat_hash_map<SharedName, int> devices_of_name_;
   Sources predicates_;
 };
