@@ -52,8 +52,8 @@ struct OnCuda {
     const torch::stable::accelerator::DeviceGuard guard(table.get_device_index());
     const Tensor slot = torch::stable::new_empty(table, {sizeof(xjit::GatherErrorSlot)}, ScalarType::Byte);
     const xjit::Cuda device{CurrentStream(table), static_cast<xjit::GatherErrorSlot*>(slot.mutable_data_ptr())};
-    absl::Status status = xjit::ResetGatherErrorSlot(device.error_slot, device.stream);
-    if (status.ok()) status = work(device);
+    const absl::Status zeroed = xjit::ResetGatherErrorSlot(device.error_slot, device.stream);
+    const absl::Status status = zeroed.ok() ? work(device) : zeroed;
     return status.ok() ? xjit::AwaitLookupStatus(device.error_slot, device.stream) : status;
   }
 };

@@ -121,6 +121,7 @@ struct RowsToFold {
 /// wait for only so many lines at once, and is fastest when it is always waiting for that many.
 template <Format kFormat, bool kMax, int kCount, class F, class Wide>
 [[gnu::always_inline]] inline void FoldPass(const RowsToFold& fold, std::int64_t first, int columns) {
+  constexpr int kPassBytes = ColumnBytes(kFormat, kCount * F::kLanes);
   const std::int64_t last = columns - F::kLanes, width = fold.width, ahead = fold.ahead,
                      into = first - fold.columns.begin;
   const std::int64_t last_byte = RowBytes(kFormat, first + columns) - 1;  // Of the ending, if the row is quantized.
@@ -139,8 +140,7 @@ template <Format kFormat, bool kMax, int kCount, class F, class Wide>
     for (const std::byte* const* const end = row + run.count; row != end; ++row) {
       const std::byte* const coming = lookup::Opaque(row[ahead] + ColumnBytes(kFormat, first));
 #pragma GCC unroll 16
-      for (int at = 0; at < ColumnBytes(kFormat, kCount * F::kLanes); at += cpu::kLineBytes)
-        __builtin_prefetch(coming + at);
+      for (int at = 0; at < kPassBytes; at += cpu::kLineBytes) __builtin_prefetch(coming + at);
       __builtin_prefetch(row[ahead] + last_byte);
       F weight;
       weight.Fill(*weights++);

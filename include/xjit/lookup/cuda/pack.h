@@ -59,7 +59,7 @@ struct Pack {
   XJIT_HOST_DEVICE float operator[](int k) const {
     if constexpr (IsQuantized(kFormat)) {
       T scale_and_bias[2];
-      memcpy(scale_and_bias, &ending, sizeof scale_and_bias);
+      memcpy(static_cast<void*>(scale_and_bias), &ending, sizeof scale_and_bias);
       const auto code = static_cast<unsigned>(bits >> (k * BitsOf(kFormat))) & ((1U << BitsOf(kFormat)) - 1);
       return fmaf(static_cast<float>(code), static_cast<float>(scale_and_bias[0]),
                   static_cast<float>(scale_and_bias[1]));

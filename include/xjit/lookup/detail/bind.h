@@ -234,7 +234,7 @@ class Binder {
   std::int64_t StrideInBytes(const BufferExtent& buffer, Format format, std::optional<std::int64_t> stride,
                              std::int64_t rows, std::int64_t width) {
     const bool packed = IsQuantized(format);
-    const char* const unit = packed ? " bytes" : " elements";
+    [[maybe_unused]] const char* const unit = packed ? " bytes" : " elements";  // nvcc 12 overlooks its uses.
     const std::int64_t row_size = packed ? RowBytes(format, width) : width;
     const auto size = static_cast<std::int64_t>(buffer.size);
     const std::int64_t step = stride.value_or(row_size);

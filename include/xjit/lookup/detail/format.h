@@ -76,7 +76,7 @@ XJIT_HOST_DEVICE auto WithFormat(Format format, const Use& use) {
 template <class T>
 XJIT_HOST_DEVICE T ReadUnaligned(const std::byte* from) {
   T value;
-  memcpy(&value, from, sizeof value);
+  memcpy(static_cast<void*>(&value), from, sizeof value);
   return value;
 }
 
