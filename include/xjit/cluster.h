@@ -50,7 +50,7 @@ struct ClusterInPlan {
 /// Plans a launch for each of `clusters`, under the `rules` that made them. `fetched` is as in `EncapsulationRules`.
 template <Graph G, class... Parts>
 auto PlanEncapsulation(const G& graph, const ClusterRules<Parts...>& rules, const ClusterPlan& clusters,
-                       std::vector<Value> fetched = {}) {
+                       const std::vector<Value>& fetched = {}) {
   const EncapsulationRules shared{
       .cluster = detail::ClusterInPlan{&clusters},
       .device = rules.device,
@@ -61,7 +61,7 @@ auto PlanEncapsulation(const G& graph, const ClusterRules<Parts...>& rules, cons
       .control_flow = rules.control_flow,
       .effect = rules.effect,
       .colocated = rules.colocated,
-      .fetched = std::move(fetched),
+      .fetched = fetched,
       .order = rules.order,
   };
   return xjit::PlanEncapsulation(graph, shared);

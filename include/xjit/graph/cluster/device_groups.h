@@ -70,7 +70,7 @@ class DeviceGroups {
   Id Intern(std::optional<Device> device) {
     constexpr std::size_t kSearched = 16;
     if (!device) return kAnywhere;
-    for (std::size_t i = devices_.size(); i-- > 0 && devices_.size() - i <= kSearched;) {
+    for (std::size_t i = devices_.size() - std::min(devices_.size(), kSearched); i < devices_.size(); ++i) {
       if (devices_[i] == *device) return i + 2;
     }
     devices_.push_back(*std::move(device));

@@ -96,7 +96,7 @@ class AutoClusterer {
     for (const auto members : clusters) graph_.AddCluster(members, numbers[index_.scope(members.front())]);
   }
 
-  bool IsRequested(NodeId node) const { return tf::JitRequest(index_, node) == true; }
+  bool IsRequested(NodeId node) const { return tf::JitRequest(index_, node).value_or(false); }
 
   /// Asking to compile a few ops does not drag in their neighbours.
   std::string JitScopeOf(NodeId node) const {
