@@ -58,7 +58,7 @@ class Backend {
         step.out.offset = executable.arena_size;
         executable.arena_size += step.out.rows * step.out.columns;
       }
-      slots[id] = executable.steps.emplace_back(std::move(step)).out;
+      slots[id] = executable.steps.emplace_back(step).out;
     }
     for (const xjit::Value result : cluster.results) executable.results.push_back(slots[result.node]);
     return executable;
@@ -113,7 +113,7 @@ class Backend {
           mean.Plan({.rows = a.rows, .width = a.columns, .bags = 1, .indices = b.rows});
       if (!plan.ok()) return plan.status();
       step.out.rows = 1;
-      step.lookup = *std::move(plan);
+      step.lookup = *plan;
     }
     const bool adds = op == Op::kInplaceAdd || op == Op::kAssignAdd;
     const bool fits = op == Op::kMatMul ? a.columns == b.rows : !adds || (a.rows == b.rows && a.columns == b.columns);
