@@ -5,6 +5,7 @@
 #include <cfenv>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <limits>
 #include <random>
 #include <vector>
@@ -87,6 +88,31 @@ TEST_CASE("The gradients have the same bits for any number of threads, and no ca
   CHECK(shared.rows == hubs.rows);
   CHECK(SameBits(shared.sums, hubs.sums));
   CHECK(SameBits(shared.of_weights, hubs.of_weights));
+}
+
+TEST_CASE("Threads share many tables whose result is wide, is half, and has more rows than are written at a time") {
+  constexpr std::int64_t kBags = 100, kStride = 16400, kWidths[] = {72, 3, 200};
+  std::minstd_rand random(1);
+  std::vector<Float16> table(50 * 200);
+  for (Float16& value : table) value = Float16(static_cast<float>(random() % 5) - 2);  // So that every sum is exact.
+  std::vector<int> offsets = {0}, indices;
+  for (int bag = 0; bag < kBags; ++bag)
+    offsets.push_back(offsets.back() + (bag == 40 ? 4200 : bag == 70 ? 1100 : bag % 9));
+  while (std::ssize(indices) < offsets.back()) indices.push_back(static_cast<int>(random() % 50));
+  const auto pool = [&]<class Device>(const Device& device) {
+    std::vector<TableLookup<Device>> lookups;
+    for (const std::int64_t width : kWidths) {
+      lookups.emplace_back(*Lookup().Plan({50, width, kBags, offsets.back()}), Strided{table, 200},
+                           Bags{indices, offsets});
+    }
+    std::vector<Float16> out(kBags * kStride);
+    REQUIRE_OK(RunLookups(device, lookups, Strided{out, kStride}));
+    return out;
+  };
+  ThreadExecutor executor{.threads = 3};
+  CHECK(std::memcmp(static_cast<const void*>(pool(Cpu{executor}).data()), pool(Reference{}).data(),
+                    kBags * kStride * sizeof(Float16)) == 0);
+  CHECK(executor.forks > 1);
 }
 
 TEST_CASE("Workers pool in the caller's rounding mode") {
