@@ -31,8 +31,10 @@ inline absl::Status AwaitLookupStatus(GatherErrorSlot* error_slot, cudaStream_t 
 /// RunLookups the sum over its plans, a second launch lets the whole device share such a bag.
 inline std::size_t LongBagScratchBytes(const LookupPlan& plan) {
   const LookupSizes sizes = plan.sizes();
-  return detail::lookup::PoolScratchBytes(
-      {.index_count = sizes.indices, .length = sizes.indices, .width = static_cast<std::int32_t>(sizes.width)});
+  detail::lookup::Task one_long_bag;
+  one_long_bag.index_count = one_long_bag.length = sizes.indices;
+  one_long_bag.width = static_cast<std::int32_t>(sizes.width);
+  return detail::lookup::PoolScratchBytes(one_long_bag);
 }
 
 namespace detail::lookup {

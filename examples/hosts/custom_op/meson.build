@@ -2,7 +2,7 @@
 torch_includes = fs.is_dir(packages / 'torch/include/torch') ? packages / 'torch/include' : prefix / 'include'
 host_flags = {
   # The stable ABI of 2.10: one binary loads in that release and in every later one.
-  'torch': ['-DTORCH_TARGET_VERSION=0x020a000000000000', '-idirafter' + torch_includes],
+  'torch': ['-DTORCH_TARGET_VERSION=0x020a000000000000', '-fvisibility=hidden', '-idirafter' + torch_includes],
   'jax': ['-idirafter' + packages / 'jaxlib/include'],
 }
 # Named only so that the loader looks there, and in what that library loads, for PyTorch's functions.

@@ -9,6 +9,7 @@
 #include <xjit/lookup/plan.h>
 
 #include <cstdint>
+#include <optional>
 
 namespace xjit {
 
@@ -21,7 +22,7 @@ inline absl::StatusOr<LookupPlan> PlanAsLookup(const GatherPlan& gather) {
   }
   const std::int64_t width = detail::ElementCount(absl::MakeSpan(params).subspan(1)).value_or(INT64_MAX);
   const std::int64_t count = *detail::ElementCount(gather.indices_shape());
-  const Lookup lookup({.out_of_range = gather.out_of_range(), .negative_from_end = gather.negative_from_end()});
+  const Lookup lookup({Pooling::kSum, std::nullopt, gather.out_of_range(), gather.negative_from_end()});
   return lookup.Plan({.rows = params[0], .width = width, .bags = count, .indices = count});
 }
 

@@ -180,15 +180,14 @@ class Lookup {
   /// Allocates nothing, and is cheap enough to call for each request.
   absl::StatusOr<LookupPlan> Plan(const LookupSizes& sizes) const {
     if (absl::Status status = Check(sizes); !status.ok()) return status;
-    const std::optional<std::int64_t> padding = options_.padding_row;
-    return LookupPlan({
-        .rule = {sizes.rows, options_.out_of_range, options_.negative_from_end},
-        .padding_row = !padding ? IndexRule::kNoRow : *padding + (*padding < 0 ? sizes.rows : 0),
-        .bags = sizes.bags,
-        .index_count = sizes.indices,
-        .width = static_cast<std::int32_t>(sizes.width),
-        .pooling = options_.pooling,
-    });
+    detail::lookup::Task task;
+    task.rule = {sizes.rows, options_.out_of_range, options_.negative_from_end};
+    if (const auto padding = options_.padding_row) task.padding_row = *padding + (*padding < 0 ? sizes.rows : 0);
+    task.bags = sizes.bags;
+    task.index_count = sizes.indices;
+    task.width = static_cast<std::int32_t>(sizes.width);
+    task.pooling = options_.pooling;
+    return LookupPlan(task);
   }
 
  private:
@@ -202,8 +201,7 @@ class Lookup {
       return detail::RefuseLookup(
           GatherError::kBadShape,
           {"rows, width, bags and indices are ", rows, ", ", width, ", ", bags, " and ", indices,
-           ", want none negative, a width of at most 2^28, and each of the others times the "
-           "width at most 2^56"});
+           ", want none negative, a width of at most 2^28, and at most 2^56 values in any matrix"});
     }
     if (const auto padding = options_.padding_row; padding && (*padding < -rows || *padding >= rows)) {
       return detail::RefuseLookup(GatherError::kBadOption,

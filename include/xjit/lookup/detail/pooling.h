@@ -127,14 +127,16 @@ struct Transposed {
 
   Task AsTask(const Backward& backward, const float* terms, std::int64_t bags, std::int64_t index_count) const {
     const Task& forward = backward.lookup;
-    return {.table = lookup::SourceRows(backward, terms),
-            .rule = {forward.pooling == Pooling::kMax ? forward.index_count : forward.bags, OutOfRange::kFill},
-            .bags = bags,
-            .index_count = index_count,
-            .indices = Integers::Of(sources),
-            .offsets = Integers::Of(offsets),
-            .weights = factors,
-            .width = forward.width};
+    Task task;
+    task.table = lookup::SourceRows(backward, terms);
+    task.rule = {forward.pooling == Pooling::kMax ? forward.index_count : forward.bags, OutOfRange::kFill};
+    task.bags = bags;
+    task.index_count = index_count;
+    task.indices = Integers::Of(sources);
+    task.offsets = Integers::Of(offsets);
+    task.weights = factors;
+    task.width = forward.width;
+    return task;
   }
 
   std::uint32_t* sources = nullptr;

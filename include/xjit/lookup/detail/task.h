@@ -24,6 +24,7 @@ struct Range {
   std::int64_t end;
 };
 
+/// Set its members one by one: nvcc 12.0 drops the designated initializers that follow a skipped member.
 struct Task {
   static constexpr std::int64_t kNoRow = IndexRule::kNoRow;
 
