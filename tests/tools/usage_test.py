@@ -6,7 +6,7 @@ import unittest
 
 from harness import GRAPH, XJIT, InFolder, field, node, onnx_model
 
-COMMANDS = ["check", "dedup", "help", "inspect"]
+COMMANDS = ["check", "dedup", "encapsulate", "help", "inspect"]
 
 
 class Usage(InFolder):
@@ -75,6 +75,12 @@ class Keep(InFolder):
             self.assertEqual(self.report(file, None, "--keep", "neg0,neg1", "--keep", "neg2")["merged"], 0)
             for nothing in ("", ","):
                 self.fails(f"cannot keep '{nothing}'", file, None, "--keep", nothing)
+
+    def test_encapsulate_takes_a_list_too(self):
+        self.command = "encapsulate"
+        self.succeeds("in.pbtxt", None, "--keep", "neg0,neg1:0")
+        self.fails("did you mean 'neg2'?", "in.pbtxt", None, "--keep", "neg0,nge2")
+        self.fails("Neg neg1 has 1 output", "in.pbtxt", None, "--keep", "neg1:1")
 
     def test_an_onnx_name_may_hold_a_comma(self):
         self.put("in.onnx", onnx_negations("a", "b", "c", "a,b"))

@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "commands/encapsulate/tensorflow.h"
+#include "commands/names.h"
 #include "io/files.h"
 #include "io/output.h"
 #include "io/staging.h"
@@ -63,8 +64,9 @@ absl::StatusOr<ExitStatus> RunEncapsulate(const EncapsulateArguments& arguments)
   const absl::StatusOr<std::filesystem::path> drawing = ChooseDrawing(arguments.dot, *file, *destination);
   if (!drawing.ok()) return drawing.status();
 
-  absl::StatusOr<Encapsulated> result = EncapsulateTensorFlow(
-      *file, {arguments.keep, arguments.soft_placement, arguments.auto_cluster}, destination->text, !drawing->empty());
+  absl::StatusOr<Encapsulated> result =
+      EncapsulateTensorFlow(*file, {SplitNames(arguments.keep), arguments.soft_placement, arguments.auto_cluster},
+                            destination->text, !drawing->empty());
   if (CauseOf<ClusterError>(result.status())) {
     PrintRefusal(result.status(), arguments.json);
     return ExitStatus::kRejected;
