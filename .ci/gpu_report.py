@@ -32,6 +32,7 @@ PROGRAMS = {
         "tests/support/main.cc",
     ],
     "first_program": ["examples/gather/first_program.cu"],
+    "first_lookup": ["examples/lookup/first_lookup.cu"],
     "gather_cuda.so": ["bench/gather/cuda_module.cu"],
     "lookup_cuda.so": ["bench/lookup/cuda_module.cu"],
     **{
@@ -44,7 +45,7 @@ PROGRAMS = {
 
 def bundle(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
-    for part in (".ci/gpu_report.py", "include", "tests", "bench", OPS, "examples/gather"):
+    for part in (".ci/gpu_report.py", "include", "tests", "bench", OPS, "examples/gather", "examples/lookup"):
         for path in subprocess.check_output(["git", "ls-files", part], cwd=ROOT, text=True).splitlines():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / path, folder / path)
@@ -129,7 +130,7 @@ def build(report: Report, arch: str, against: Path | None) -> None:
 
 def run(report: Report, against: bool) -> None:
     skipped = "" if (ROOT / "shared").is_dir() else "~[conformance]"
-    checks = {"first program": ["built/first_program"]}
+    checks = {program: [f"built/{program}"] for program in ("first_program", "first_lookup")}
     for program in ("gather_test", "lookup_test"):
         checks[f"{program}, with the large cases"] = [f"built/{program}", f"*{skipped}"]
         for tool in ("memcheck", "racecheck"):
@@ -141,19 +142,18 @@ def run(report: Report, against: bool) -> None:
         list(pool.map(lambda name: report.step(name, checks[name], 150), checks))
 
     # The benchmarks have the device to themselves.
-    def benchmark(name: str, component: str, module: str, limit: int, *options: str) -> None:
-        command = [sys.executable, f"bench/{component}/compare_cuda.py", "--module", f"built/{module}.so"]
-        report.step(name, [*command, "--output", str(report.folder), *options], limit)
-
-    benchmark("gather's speed", "gather", "gather_cuda", 240)
+    gather = [sys.executable, "bench/gather/compare_cuda.py", "--output", str(report.folder), "--module"]
+    report.step("gather's speed", [*gather, "built/gather_cuda.so"], 240)
     if against:
-        benchmark("a small gather with the other headers", "gather", "other_gather_cuda", 40, "--only", "decode_step")
-    benchmark("lookup's speed", "lookup", "lookup_cuda", 120)
+        report.step("the other headers' speed", [*gather, "built/other_gather_cuda.so", "--only", "decode_step"], 40)
+    report.step(
+        "lookup's speed", [sys.executable, "bench/lookup/compare_cuda.py", "--module", "built/lookup_cuda.so"], 120
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--output", type=Path, default=ROOT / "report", help="for report.txt and the speed pages")
+    parser.add_argument("--output", type=Path, default=ROOT / "report", help="for report.txt and gather's speed page")
     parser.add_argument("--against", type=Path, metavar="INCLUDE", help="other headers to time a small gather with")
     parser.add_argument("--build-only", metavar="ARCH", help="build for sm_90 or the like, which needs no GPU")
     arguments = parser.parse_args()

@@ -16,6 +16,7 @@ class Encapsulate(InFolder):
         self.put("in.pbtxt", self.CONFLICT)
         self.assertEqual(
             self.succeeds("in.pbtxt", "out.pb", "--soft-placement"),
+            "Put 1 node in 1 launch\n"
             "Nodes: 2 before, 3 after\nLaunch c on /device:CPU:1: variable v is on /device:CPU:1\n"
             "  members: 1\n  resources: v\n  results: r\n  overridden: r asked for /cpu:0\n",
         )

@@ -219,9 +219,9 @@ inline absl::StatusOr<ModuleTarget> TensorFlowTarget(std::string_view release, s
   namespace tables = detail::call_module;
   const std::string upper = absl::AsciiStrToUpper(absl::StripAsciiWhitespace(detail::AbslView(platform)));
   if (!detail::Contains(tables::kPlatforms, upper)) {
-    return absl::InvalidArgumentError(absl::StrCat("platform: got ", detail::Quoted(platform),
-                                                   ", want CPU, CUDA, ROCM or TPU",
-                                                   upper == "GPU" ? " (a GPU is CUDA or ROCM)" : ""));
+    return absl::InvalidArgumentError(
+        absl::StrCat("platform: got ", detail::Quoted(platform), ", want CPU, CUDA, ROCM or TPU",
+                     upper == "GPU" ? " (a GPU is CUDA or ROCM)" : xjit::DidYouMean(upper, tables::kPlatforms)));
   }
   const std::string key = tables::ReleaseKey(release);
   if (key == "latest") return tables::TargetOf(std::end(tables::kReleases)[-1], upper);

@@ -107,22 +107,22 @@ std::vector<FoundModuleCall> FollowSignature(const MetaGraphDef& model ABSL_ATTR
                                              const ServingSignature& signature) {
   namespace adapt = detail::call_module;
   const auto& graph = model.graph_def();
-  using Flow = adapt::ShapeFlow<std::remove_cvref_t<decltype(graph)>>;
+  using GraphFlow = adapt::ShapeFlow<std::remove_cvref_t<decltype(graph)>>;
   std::vector<std::string_view> outputs;
   for (const std::string& name : {signature.name, std::string(adapt::kInitSignature)}) {
     const auto found = model.signature_def().find(name);
     if (found != model.signature_def().end())
       std::ranges::copy(adapt::OutputTensors(found->second), std::back_inserter(outputs));
   }
-  typename Flow::Tensors fed;
+  typename GraphFlow::Tensors fed;
   bool sizes_are_fixed = true;
   for (const SignatureInput& input : signature.inputs) {
     const std::string_view node = detail::tf::NodePart(input.tensor);
     if (node == input.tensor || input.tensor.ends_with(":0")) fed[node] = {input.type.shape};
     sizes_are_fixed &= adapt::IsKnown(input.type.shape);
   }
-  const typename Flow::Index index(graph);
-  Flow flow(index, index.Needed(std::move(outputs)), std::move(fed));
+  const typename GraphFlow::Index index(graph);
+  GraphFlow flow(index, index.Needed(std::move(outputs)), std::move(fed));
 
   std::vector<FoundModuleCall> found;
   const auto add = [&](const auto& nodes, std::optional<std::string_view> function) {

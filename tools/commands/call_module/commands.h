@@ -48,7 +48,8 @@ inline Command AddCheck(CLI::App& app) {
       ->add_option("--disable-check", arguments->disabled_checks,
                    "A check that the runtime turns off: platform or shape_assertions")
       ->allow_extra_args(false)
-      ->delimiter(',');
+      ->delimiter(',')
+      ->transform(CLI::IsMember({"platform", "shape_assertions"}, CLI::ignore_case).description(""));
   command->add_flag("--all-calls", arguments->all_calls,
                     "Also count the calls that serving never runs, such as gradients");
   command->add_flag("--json", arguments->json, "Print JSON");

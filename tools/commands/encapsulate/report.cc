@@ -56,8 +56,15 @@ void LaunchReport::Add(EncapsulationSummary more) {
 
 void PrintPlain(const LaunchReport& report) {
   const EncapsulationSummary& summary = report.summary;
+  if (summary.launches.empty()) {
+    std::cout << "No launches: " << WhyNoLaunch(report) << '\n';
+  } else {
+    std::size_t members = 0;
+    for (const EncapsulationSummary::Launch& launch : summary.launches) members += launch.members;
+    std::cout << (report.dry_run ? "Would put " : "Put ") << members << (members == 1 ? " node in " : " nodes in ")
+              << summary.launches.size() << (summary.launches.size() == 1 ? " launch\n" : " launches\n");
+  }
   std::cout << "Nodes: " << report.nodes_before << " before, " << report.nodes_after << " after\n";
-  if (summary.launches.empty()) std::cout << "No launches: " << WhyNoLaunch(report) << '\n';
   for (const EncapsulationSummary::Launch& launch : summary.launches) {
     std::cout << "Launch " << Printable(launch.name) << (launch.in_function.empty() ? "" : " in ")
               << Printable(launch.in_function) << " on " << (launch.device.empty() ? "any device" : launch.device)
