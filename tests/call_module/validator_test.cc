@@ -550,6 +550,7 @@ TEST_CASE("Targets and inputs are read as people write them") {
   }
   CHECK(TensorFlowTarget("2.19", "gpu").status().message() ==
         "platform: got \"gpu\", want CPU, CUDA, ROCM or TPU (a GPU is CUDA or ROCM)");
+  CHECK(absl::EndsWith(TensorFlowTarget("2.20", "cdua").status().message(), "did you mean 'CUDA'?"));
 
   for (const char* text : {"float32[2,3]", " Float32 [ 2, 3 ] ", "f32[2x3]", "float(2,3,)"}) {
     CHECK(*CallInput::Parse(text) == CallInput{"float32", Sizes{2, 3}});

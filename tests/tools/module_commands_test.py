@@ -170,6 +170,8 @@ class Command(unittest.TestCase):
                 [("tf-2.22", None, "a", "accepted"), ("tf-2.22", "f", "b", "rejected")],
             )
         self.assertEqual(self.check(saved, "--disable-check", "shape_assertions,platform")["verdict"], "accepted")
+        self.assertEqual(self.check(saved, "--disable-check", "Platform")["verdict"], "accepted")
+        self.assert_refused(self.run_on("check", saved, "--disable-check", "platfrom"), "{platform,shape_assertions}")
 
     def test_shapes_come_from_placeholders_or_from_the_user(self):
         wrong = graph(node(b"x", b"Placeholder", shape=shape(4)), call())
