@@ -23,6 +23,10 @@
 #include <cstddef>
 #include <type_traits>
 
+#if __CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ == 0
+#pragma message("nvcc 12.0 drops the designated initializers after a skipped member: in xjit's options, skip none")
+#endif
+
 namespace xjit {
 
 /// The current CUDA device. A call only enqueues on `stream`: it neither allocates nor waits, so it may be captured in

@@ -10,7 +10,7 @@
 namespace xjit::detail {
 
 /// A node of the body `outer` calls or holds the body `inner`.
-struct Nesting {
+struct BodyNesting {
   std::uint32_t outer;
   std::uint32_t inner;
 };
@@ -22,12 +22,12 @@ struct PureBodies {
 
 /// `has_effect` says of each body whether one of its own nodes has one. The search starts from the bodies that run no
 /// other, so a recursive function, and whatever calls one, is not pure.
-inline PureBodies FindPureBodies(const std::vector<bool>& has_effect, const std::vector<Nesting>& nestings) {
+inline PureBodies FindPureBodies(const std::vector<bool>& has_effect, const std::vector<BodyNesting>& nestings) {
   PureBodies pure{std::vector<bool>(has_effect.size()), {}};
   std::vector<std::size_t> unproven(has_effect.size());  // By body: its nestings that are not yet known to be pure.
-  for (const Nesting nesting : nestings) ++unproven[nesting.outer];
+  for (const BodyNesting nesting : nestings) ++unproven[nesting.outer];
   const NodeLists outers(has_effect.size(), [&](auto add) {
-    for (const Nesting nesting : nestings) add(nesting.inner, nesting.outer);
+    for (const BodyNesting nesting : nestings) add(nesting.inner, nesting.outer);
   });
   const auto add_if_pure = [&](std::uint32_t body) {
     if (has_effect[body] || unproven[body] > 0) return;

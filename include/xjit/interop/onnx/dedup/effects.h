@@ -161,7 +161,7 @@ class NodeOps {
 
   void FindPureNodes(const IndexedModel<Model>& index) {
     std::vector<bool> has_effect(index.scopes().size());
-    std::vector<Nesting> nestings;
+    std::vector<BodyNesting> nestings;
     std::vector<NodeId> nesting_nodes;  // One for each of `nestings`.
     runners_.resize(index.scopes().size());
     pure_.resize(index.nodes().size());

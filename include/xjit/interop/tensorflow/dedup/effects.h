@@ -238,7 +238,7 @@ class Effects {
   void FindPureFunctions(const Indexed& graph) {
     const auto& scopes = graph.scopes();
     std::vector<bool> has_effect(scopes.size(), true);
-    std::vector<Nesting> calls;
+    std::vector<BodyNesting> calls;
     for (std::uint32_t f = 1; f < scopes.size(); ++f) {
       bool effect = scopes[f].function->signature().is_stateful();
       for (NodeId node = scopes[f].begin; !effect && node < scopes[f].parameters; ++node) {
