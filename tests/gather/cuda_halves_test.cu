@@ -1,8 +1,10 @@
 // CUDA's 16-bit floats, under the macros that PyTorch's extension builder defines.
+// NOLINTBEGIN(clang-diagnostic-reserved-macro-identifier): they are CUDA's names.
 #define __CUDA_NO_HALF_OPERATORS__
 #define __CUDA_NO_HALF2_OPERATORS__
 #define __CUDA_NO_HALF_CONVERSIONS__
 #define __CUDA_NO_BFLOAT16_CONVERSIONS__
+// NOLINTEND(clang-diagnostic-reserved-macro-identifier)
 
 #include <xjit/gather.cuh>
 

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <cstring>
 #include <limits>
+#include <span>
 #include <type_traits>
 #include <vector>
 
@@ -56,7 +57,7 @@ bool MatchesReference(InTurn& executor, T first, T second, T rest) {
   const GatherPlan plan = *Gather().Plan({1, kWidth}, {kPicks});
   return plan.RunGradient(Reference{}, upstream, indices, expected).ok() &&
          plan.RunGradient(Cpu{executor}, upstream, indices, gradient).ok() &&
-         std::memcmp(static_cast<const void*>(gradient.data()), expected.data(), kWidth * sizeof(T)) == 0;
+         std::ranges::equal(std::as_bytes(std::span(gradient)), std::as_bytes(std::span(expected)));
 }
 
 template <class T>

@@ -25,9 +25,9 @@ struct Message {
   using Messages = std::vector<Message>;
   static const Message& default_instance();
   const Message &node(int) const, &function(int) const, &node_def(int) const, &shape(int) const;
-  const Messages &node() const, &function() const, &node_def() const, &func() const, &dim() const;
+  const Messages &node() const, &function() const, &node_def() const, &func() const, &dim() const, &gradient() const;
   const Message &library() const, &signature() const;
-  const std::string &op() const, &name() const, &input(int) const;
+  const std::string &op() const, &name() const, &input(int) const, &gradient_func() const;
   int input_size() const;
 
   struct Shape {
@@ -47,7 +47,8 @@ struct Message {
     const List& list() const;
     const Shape& shape() const;
     const std::string& s() const;
-    bool has_shape() const, b() const;
+    const Message& func() const;
+    bool has_shape() const, has_func() const, b() const;
     int i() const;
   };
   const std::map<std::string, Attribute>& attr() const;
