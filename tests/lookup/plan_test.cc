@@ -192,6 +192,13 @@ TEST_CASE("On CUDA, offsets need an error slot, and host memory is refused") {
   CHECK(CauseOf<GatherError>(CheckCudaTask(queue, task, &slot, {})) == GatherError::kBufferLayout);
 }
 
+TEST_CASE("The weights' gradient of bags that are all empty needs no memory") {
+  const LookupPlan plan = *Lookup({Pooling::kMean}).Plan({.rows = 1, .width = 1, .bags = 2, .indices = 0});
+  const std::vector<float> table = {1}, upstream = {1, 1};
+  const Bags bags{std::vector<int>(), FixedLength{0}};
+  CHECK_OK(plan.RunWeightsGradient(AnyHostDevice(), table, bags, upstream, absl::Span<float>()));
+}
+
 template <class Table, class AnyBags, class Out>
 constexpr bool kPools =
     requires(const LookupPlan& plan, Table table, AnyBags bags, Out out) { plan.Run(Cpu{}, table, bags, out); };

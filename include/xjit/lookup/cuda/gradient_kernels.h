@@ -48,7 +48,7 @@ struct BagKernel {
       for (int k = 0; k < team; ++k) moments.Add(shared[lane - lane % team + k]);
       if (dots != nullptr) {
         lookup::DivideDots(task, share_of(lane), team, moments, dots);
-      } else if (lane % team == 0 && bag_of(lane) < task.bags) {
+      } else if (divisors != nullptr && lane % team == 0 && bag_of(lane) < task.bags) {
         divisors[bag_of(lane)] = lookup::DivisorOf(task.pooling, moments.mass);
       }
     });
