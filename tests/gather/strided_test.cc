@@ -1,6 +1,7 @@
 // Strided arguments. suite/random_test.cc has the kernels' tests.
 #include <xjit/gather.h>
 
+#include <cstdint>
 #include <numeric>
 #include <string>
 #include <vector>
@@ -60,6 +61,12 @@ TEST_CASE_METHOD(StridedTable, "Rows that overlap or pass the end of their range
   CHECK(std::string(plan.Run(Cpu{}, Strided{table, 4}, ids, out).message()) ==
         "gather: out has 6 elements, want 4 for shape [2,2]");
   CHECK(out == std::vector<float>(6, -1));
+}
+
+TEST_CASE_METHOD(StridedTable, "The strides of a very long last axis do not overflow") {
+  constexpr std::int64_t kLong = std::int64_t{1} << 40;
+  const GatherPlan no_rows = *Gather({.axis = 1}).Plan({0, kLong}, {2});
+  CHECK(no_rows.Run(Cpu{}, Strided{table, kLong}, std::vector<std::int64_t>{2, 0}, absl::Span<float>()).ok());
 }
 
 static_assert(kRunsOn<Cpu, Strided<absl::Span<const float>>> && kRunsOn<IdleGpu, absl::Span<const float>>);

@@ -85,8 +85,8 @@ absl::StatusOr<FittedSpan<T>> FitRows(const char* name, absl::Span<T> span, std:
     return detail::Refuse(GatherError::kBufferSize, {name, " has ", size, " elements, too few for ", rows, " rows of ",
                                                      width, " with a stride of ", stride});
   }
-  GatherStrides strides{grid.slices * stride, stride};  // A conditional expression here crashes nvcc 12.4.
-  if (rows_are_planes) strides = {stride, 1};
+  GatherStrides strides{stride, 1};  // A conditional expression here crashes nvcc 12.4.
+  if (!rows_are_planes) strides = {grid.slices * stride, stride};
   return FittedSpan<T>{span.first(*reach), strides};
 }
 
