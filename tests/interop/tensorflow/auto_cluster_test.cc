@@ -131,6 +131,15 @@ TEST_CASE("A marked cluster that could not run is refused") {
         "graph: cluster c gives the result of Const s, but no string can enter or leave a launch");
 }
 
+TEST_CASE("A LoopCond stays outside the launch that computes its loop's condition") {
+  const Launched loop = Auto(Clustered({"x Placeholder", "e Enter x frame_name:=loop", "m Merge e n", "p Less m a",
+                                        "l LoopCond p", "s Switch m l", "n NextIteration s:1", "done Exit s"}) +
+                             Chain("a", "m"));
+  const NodeLines lines = Lines(loop.graph.node());
+  REQUIRE(lines.contains("l"));
+  CHECK(lines.at("l") == "LoopCond cluster_0");
+}
+
 TEST_CASE("A marked loop or branch is one launch") {
   const Launched loop = Auto(
       Clustered({"x Placeholder", "e Enter x frame_name:=loop [c", "m Merge e n [c", "p Less m m [c", "l LoopCond p [c",

@@ -28,12 +28,13 @@ class Compilability {
 
   explicit Compilability(const Indexed& graph) : boundary_(XlaOp::Named("_Arg").kernels[kCpu]->front()) {
     for (const Op& op : graph.ops()) {
-      // XLA turns dataflow control flow into If and While before it looks for kernels.
-      const bool needs_none = ControlFlowKind(op) != ControlFlow::kNone || op.kind == OpKind::kNextIteration ||
-                              op.name == "LoopCond" || op.function != 0 || op.kind == OpKind::kParameter ||
-                              op.kind == OpKind::kResult;
+      // XLA turns whole loops and branches into While and If before it looks for kernels. A part of one has none.
+      const bool steers =
+          ControlFlowKind(op) != ControlFlow::kNone || op.kind == OpKind::kNextIteration || op.name == "LoopCond";
+      const bool needs_none = steers || op.function != 0 || op.kind == OpKind::kParameter || op.kind == OpKind::kResult;
       const std::vector<TypeConstraint> any_type;
-      ops_.push_back(needs_none ? XlaOp{kNoCaveat, {any_type, any_type}} : XlaOp::Named(op.name));
+      ops_.push_back(needs_none ? XlaOp{steers ? kNotArithmetic : kNoCaveat, {any_type, any_type}}
+                                : XlaOp::Named(op.name));
     }
   }
 
