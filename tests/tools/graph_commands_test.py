@@ -3,7 +3,7 @@
 import json
 import unittest
 
-from harness import GRAPH, InFolder, node
+from harness import GRAPH, SAVED_MODEL, InFolder, node
 
 
 class Encapsulate(InFolder):
@@ -74,10 +74,20 @@ class Encapsulate(InFolder):
         self.assertRegex(drawing, r'label="AsString\\na\\"\](\\\\)+N&amp;lt;"\];')
 
     def test_a_drawing_replaces_no_model_and_is_written_only_with_one(self):
-        for name in ("in.pbtxt", "out.pb", "other.pb"):
+        for name in ("in.pbtxt", "out.pb", "other.pb", "other.PB", "other.textproto"):
             self.fails("that names a model", "in.pbtxt", "out.pb", "--dot", name)
         self.fails("cannot write", "in.pbtxt", "out.pb", "--dot", "missing/out.dot")
         self.fails("cannot write", "in.pbtxt", "missing/out.pb", "--dot", "out.dot")
+
+    def test_a_drawing_replaces_no_part_of_a_saved_model(self):
+        self.put("model/saved_model.pbtxt", SAVED_MODEL)
+        self.put("model/variables/variables.index", "index")
+        self.put("model/assets/words.txt", "words")
+        self.succeeds("model", "copy")
+        for name in ("model/variables/variables.index", "model/assets/words.txt", "copy/assets/words.txt"):
+            self.fails("that names a model", "model", "copy", "--dot", name)
+        self.fails("that names a model", "model", "new", "--dot", "new")
+        self.assertEqual(self.changes("model", None, "--dot", "model/graph.dot"), {"model/graph.dot"})
 
     def test_names_reach_the_terminal_as_text(self):
         self.put("in.pbtxt", node(r"\033[2J", "Const") + node("a", "Neg", r"\033[2J", cluster="c"))

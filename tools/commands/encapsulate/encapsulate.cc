@@ -9,12 +9,29 @@
 
 #include "commands/encapsulate/tensorflow.h"
 #include "commands/names.h"
+#include "io/file_names.h"
 #include "io/files.h"
 #include "io/output.h"
+#include "io/saved_model_folder.h"
 #include "io/staging.h"
 
 namespace xjit::tools {
 namespace {
+
+/// Whether `path` is `outer` or lies in it.
+bool IsWithin(const std::filesystem::path& path, const std::filesystem::path& outer) {
+  const std::filesystem::path rest = Resolved(path).lexically_relative(Resolved(outer));
+  return !rest.empty() && *rest.begin() != "..";
+}
+
+/// Whether a file of that name would be among the variables or assets of the SavedModel in `folder`, if there is one.
+bool IsPartOf(const std::filesystem::path& folder, const std::filesystem::path& name) {
+  if (folder.empty()) return false;
+  for (const char* part : {"variables", "assets", "assets.extra"}) {
+    if (IsWithin(name, folder / part) || IsWithin(FolderOf(name), folder / part)) return true;
+  }
+  return false;
+}
 
 /// Empty if nothing is to be drawn.
 absl::StatusOr<std::filesystem::path> ChooseDrawing(const std::optional<std::string>& name, const ModelFile& input,
@@ -22,8 +39,10 @@ absl::StatusOr<std::filesystem::path> ChooseDrawing(const std::optional<std::str
   if (!name) return std::filesystem::path();
   if (name->empty()) return absl::InvalidArgumentError("--dot needs a name");
   const std::filesystem::path path = Resolved(*name);
-  const bool is_output = !output.file.empty() && path == Resolved(output.file);
-  if (is_output || SameFile(path, input.path) || path.extension() == ".pb" || path.extension() == ".pbtxt") {
+  const bool is_output = (!output.file.empty() && IsWithin(output.file, path)) ||
+                         (!output.saved_model.empty() && IsPartOf(FolderOf(output.file), *name));
+  const bool is_input = SameFile(path, input.path) || IsPartOf(SavedModelFolder(input.path), *name);
+  if (is_output || is_input || HasExtension(path, ".pb .onnx") || HasTextExtension(path)) {
     return absl::InvalidArgumentError("cannot draw into " + *name +
                                       ": that names a model; want a name such as graph.dot");
   }
