@@ -120,6 +120,16 @@ TEST_CASE("No launch is written in a function that XLA compiles") {
   CHECK(called.summary.launches[0].name == "d");
 }
 
+TEST_CASE("No launch is written in a function that takes attributes") {
+  const std::string more = Type("FLOAT") + Attr("alpha", "placeholder: 'slope'") + Attr("_XlaCluster", "s: 'c'");
+  const std::string function =
+      absl::StrReplaceAll(Function("f", BodyNode("n LeakyRelu p", more), "n:activations:0"),
+                          {{"signature {", "signature { attr { name: 'slope' type: 'float' }"}});
+  const Launched launched = Auto("library {" + function + "}");
+  CHECK(launched.summary.launches.empty());
+  CHECK(launched.summary.clustered_in_functions == 1);
+}
+
 TEST_CASE("A marked cluster that could not run is refused") {
   const auto refusal = [](const std::string& text) { return std::string(Encapsulate(text).status().message()); };
   CHECK(refusal(Clustered({"x Placeholder", "s AsString x [c"})) ==

@@ -35,6 +35,8 @@ class SealedFunctions {
     }
     for (std::uint32_t scope = 1; scope < sealed_.size(); ++scope) {
       const auto& function = *graph.scopes()[scope].function;
+      // Its nodes may refer to its attributes, as in `$T`, and a launch's function would lack them.
+      if (!function.signature().attr().empty()) waiting.push_back(scope);
       if (!must_compile[scope] && !tf::AttrOrEmpty(function, kMustCompile).b()) continue;
       jit_compiled_.emplace_back(function.signature().name());
       waiting.push_back(scope);
