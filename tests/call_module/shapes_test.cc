@@ -95,6 +95,14 @@ TEST_CASE("A failed assertion rejects the call with its own message, though the 
         "refinement_failed: with these sizes, the op dynamic_reshape would turn 35 elements into 30");
 }
 
+TEST_CASE("A requirement in the module's own words has the values that are known") {
+  ModuleBuilder b;
+  Body f(b);
+  f.AssertAtLeast(f.Size(0), f.Number(4), "need {1} rows, got {0}");
+  const std::string module = f.Module(f.Doubled(0));
+  CHECK(CheckWith(module, "f32[?,5]").requirements == std::vector<std::string>{"need 4 rows, got ?"});
+}
+
 TEST_CASE("With a size left open the call is accepted, and the report says what is required") {
   ModuleBuilder b;
   Body f(b);

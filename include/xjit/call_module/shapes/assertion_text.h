@@ -92,8 +92,9 @@ inline std::optional<std::string_view> Between(std::string_view message, std::st
 
 /// What an assertion demands: "b >= 1", "t <= 128", "args[0].shape = (b, 16*k)", or a message that JAX did not write.
 /// JAX's messages count only in `main`: elsewhere they speak of an inner export's variables, which `main`'s imply.
-inline std::vector<std::string> Requirements(std::string_view message, bool in_main) {
-  if (!message.starts_with("Input shapes do not match the ")) return {ShownMessage(message)};
+inline std::vector<std::string> Requirements(std::string_view message, bool in_main,
+                                             absl::Span<const std::int64_t> values) {
+  if (!message.starts_with("Input shapes do not match the ")) return {FilledIn(message, values)};
   if (!in_main) return {};
   std::vector<std::string> found;
   if (const auto shapes = Between(message, "polymorphic shapes specifications: ", ". ")) {

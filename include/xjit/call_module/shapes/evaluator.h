@@ -233,6 +233,13 @@ class Evaluator {
     DefineAs(op.instruction, frame, carried);
   }
 
+  /// What an assertion's message may quote: the operands after the condition.
+  static std::vector<std::int64_t> ValuesOf(const OpView& op) {
+    std::vector<std::int64_t> values;
+    for (std::size_t i = 1; i < op.instruction.operand_count; ++i) values.push_back(op.Operand(i).elements[0]);
+    return values;
+  }
+
   void Assert(const OpView& op) {
     const std::uint64_t text = bytecode::FindItem(tables_, op.instruction.dictionary, "error_message");
     const std::string_view message = bytecode::StringOf(tables_, text).value_or("a shape assertion without a message");
@@ -244,11 +251,10 @@ class Evaluator {
     } else if (holds == kUnknown) {
       out_.has_open_assertion = true;
       if (out_.requirements.size() == kMaxMessages) return;
-      for (std::string& one : Requirements(message, open_calls_ == 1)) Note(out_.requirements, std::move(one));
+      for (std::string& one : Requirements(message, open_calls_ == 1, ValuesOf(op)))
+        Note(out_.requirements, std::move(one));
     } else if (holds == 0 && failed.size() < kMaxMessages && store_.Spend(message.size() / 16)) {
-      std::vector<std::int64_t> values(value_count);
-      for (std::size_t i = 0; i < value_count; ++i) values[i] = op.Operand(i + 1).elements[0];
-      Note(failed, FilledIn(message, values));
+      Note(failed, FilledIn(message, ValuesOf(op)));
     }
   }
 
