@@ -27,8 +27,9 @@ programs += {
 
 if have_cuda
   has_gpu = executable('has_gpu', 'has_gpu.cu')
+  # Apart, since one sets macros before its includes.
   device_test = executable('gather_cuda_test', 'cuda_test.cu', 'cuda_halves_test.cu', 'runners/cuda_device.cu',
-                           dependencies: test_dep, objects: suite)
+                           dependencies: test_dep, objects: suite, override_options: ['unity=off'])
   test('gather_cuda', find_program('run_on_gpu'), suite: 'gpu', timeout: 1800,
        args: [has_gpu, device_test, fs.is_dir(shared_data) ? '' : '~[conformance]'])
 endif

@@ -38,7 +38,7 @@ TEST_CASE("The report says what was merged or held back, and ops can be declared
   CHECK(absl::StartsWith(held, "Would merge 0 of 5 nodes\nNodes: 5 before, 5 after\n"));
   CHECK(absl::StrContains(held, "Held back:\n       1 Neg, written in place (a and b stay apart: b reaches MyOp w)\n"));
   CHECK(absl::StartsWith(merged, "Would merge 1 of 5 nodes\nNodes: 5 before, 4 after\n"));
-  CHECK(absl::EndsWith(merged, "Merged:\n       1 Neg\nNothing was written; -o names the output.\n"));
+  CHECK(absl::EndsWith(merged, "Merged:\n       1 Neg\nNo model was written; -o names the output.\n"));
   CHECK(DryRun(graph, {"MyOp:pure,writes=0"}) ==
         "--op 'MyOp:pure,writes=0': an op that is stateful or writes is not pure");
 }

@@ -16,7 +16,7 @@ namespace xjit::tools {
 
 inline constexpr char kGeneralExamples[] = R"(Examples:
   xjit check saved_model/ --target tf-2.19
-  xjit dedup model.onnx -o small/model.onnx
+  xjit dedup model.onnx -o small.onnx
   xjit inspect saved_model/
   xjit encapsulate graph.pb -o launches.pb
   xjit help check)";

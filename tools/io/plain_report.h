@@ -13,7 +13,7 @@
 
 namespace xjit::tools {
 
-inline constexpr char kDryRunNote[] = "Nothing was written; -o names the output.\n";
+inline constexpr char kDryRunNote[] = "No model was written; -o names the output.\n";
 
 /// One line, without the middle of a long list. Nothing for an empty one.
 inline void PrintList(const char* title, std::vector<std::string> items) {

@@ -23,7 +23,7 @@ inline Command AddDedup(CLI::App& app) {
       ->expected(2)
       ->allow_extra_args(false);
   dedup->add_flag("--json", given->json, "Report in JSON");
-  AddExamples(*dedup, {"model.onnx -o small/model.onnx", "graph.pb -o small.pb --keep images,logits",
+  AddExamples(*dedup, {"model.onnx -o small.onnx", "graph.pb -o small.pb --keep images,logits",
                        "graph.pb --explain zeros1 zeros2"});
   return {dedup, [given] { return RunDedup(*given); }};
 }

@@ -32,6 +32,7 @@ class Clusters {
       of_[node] = ids.FindOrAdd(absl::HashOf(name), size(), [&](ClusterId id) { return names_[id] == name; });
       if (of_[node] == size()) names_.emplace_back(name);
     }
+    if (names_.empty()) return;
     members_ = NodeLists(size(), [&](auto add) {
       for (const NodeId node : order) {
         if (Has(node)) add(of_[node], node);
