@@ -12,7 +12,6 @@
 #include <xjit/gather/plan.h>
 
 #include <cstdint>
-#include <initializer_list>
 
 namespace xjit::detail::cuda {
 
@@ -28,7 +27,7 @@ absl::Status CheckReachable(Q& queue, const BufferExtent& buffer) {
 /// The checks on a call's buffers and slot that both directions share.
 template <Queue Q>
 absl::Status CheckMemory(Q& queue, GatherErrorSlot* slot, const IndexRule& rule,
-                         std::initializer_list<BufferExtent> buffers) {
+                         absl::Span<const BufferExtent> buffers) {
   for (const BufferExtent& buffer : buffers) {
     if (absl::Status status = cuda::CheckReachable(queue, buffer); !status.ok()) return status;
   }

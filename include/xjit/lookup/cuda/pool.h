@@ -13,7 +13,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
 
 namespace xjit::detail::lookup {
 
@@ -37,8 +36,7 @@ absl::Status StatusOf(Q& queue) {
 
 /// Checks that the device can reach a task's inputs and `others`, and that there is a slot if the task can fail.
 template <cuda::Queue Q>
-absl::Status CheckCudaTask(Q& queue, const Task& task, GatherErrorSlot* slot,
-                           std::initializer_list<BufferExtent> others) {
+absl::Status CheckCudaTask(Q& queue, const Task& task, GatherErrorSlot* slot, absl::Span<const BufferExtent> others) {
   if (std::max(task.index_count, task.bags + 1) >= cuda::Reporter::kPositionLimit) {
     return detail::RefuseLookup(GatherError::kBadShape, {"there are ", task.index_count, " indices in ", task.bags,
                                                          " bags, want fewer than 2^35 of each on CUDA"});
@@ -50,7 +48,7 @@ absl::Status CheckCudaTask(Q& queue, const Task& task, GatherErrorSlot* slot,
   }
   const auto [table, indices, offsets, weights] = lookup::InputsOf(task);
   const absl::Status status = cuda::CheckMemory(queue, slot, task.rule, {table, indices, offsets, weights});
-  return status.ok() && others.size() != 0 ? cuda::CheckMemory(queue, slot, task.rule, others) : status;
+  return status.ok() && !others.empty() ? cuda::CheckMemory(queue, slot, task.rule, others) : status;
 }
 
 /// `tile_sums` has TileSumBytes for each task, or is null.

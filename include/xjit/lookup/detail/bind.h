@@ -187,8 +187,7 @@ class Binder {
   }
 
   /// Nothing that is written may overlap the task's inputs, or anything else.
-  void CheckApart(const Task& task, std::initializer_list<BufferExtent> written,
-                  std::initializer_list<BufferExtent> read = {}) {
+  void CheckApart(const Task& task, absl::Span<const BufferExtent> written, absl::Span<const BufferExtent> read = {}) {
     const auto inputs = lookup::InputsOf(task);
     for (const BufferExtent* buffer = written.begin(); buffer != written.end(); ++buffer) {
       Check(lookup::CheckApartFromAll(*buffer, inputs));
