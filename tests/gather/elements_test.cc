@@ -88,7 +88,8 @@ TEST_CASE("An element size known at run time takes a fill value of that size") {
   CHECK(CauseOf<GatherError>(run(0, {})) == GatherError::kElementType);
 }
 
-#ifdef __FLT16_MAX__
+// On Arm, g++ 12 has the macro but not the type.
+#if defined(__FLT16_MAX__) && (defined(__x86_64__) || defined(__clang__) || __GNUC__ >= 13)
 TEST_CASE("The compiler's own half type is summed in float") {
   const std::vector<_Float16> ones(4096, static_cast<_Float16>(1));
   std::vector<_Float16> gradient(1);

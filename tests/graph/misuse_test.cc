@@ -74,10 +74,14 @@ std::vector<NodeId> SurvivorsOfZeros(Make make) {
 TEST_CASE("0.0 and -0.0 are different attributes, wherever they are") {
   const std::vector<NodeId> by_sign = {0, 1, 0, 1};
   CHECK(SurvivorsOfZeros([](float zero) { return zero; }) == by_sign);
+#if defined(ABSL_USES_STD_OPTIONAL) || ABSL_LTS_RELEASE_VERSION > 20220623  // Debian's Abseil cannot hash these.
   CHECK(SurvivorsOfZeros([](float zero) {
           using Any = std::variant<std::string, std::vector<Scale>>;
           return std::tuple(1, std::optional(std::map<std::string, Any>{{"scale", std::vector{Scale{1, zero}}}}));
         }) == by_sign);
+#else
+  CHECK(SurvivorsOfZeros([](float zero) { return std::tuple(1, std::vector{Scale{1, zero}}); }) == by_sign);
+#endif
 }
 
 TinyGraph Chain(const std::vector<std::string>& ops) {
