@@ -1,4 +1,5 @@
 // Compares the validator with TensorFlow's recorded answers, and feeds it damaged copies of the recorded files.
+#include <absl/strings/str_split.h>
 #include <xjit/call_module.h>
 #include <xjit/interop/jax_export.h>
 #include <nlohmann/json.hpp>

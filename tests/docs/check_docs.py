@@ -15,7 +15,7 @@ sources = [
     unindented(path.read_text())
     for folder in ("examples", "tests", "packaging")
     for path in (ROOT / folder).rglob("*")
-    if path.suffix in (".h", ".cc", ".cu", ".cuh")
+    if path.suffix in (".h", ".cc", ".cu", ".cuh") and ".pixi" not in path.parts
 ]
 faults = []
 for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
